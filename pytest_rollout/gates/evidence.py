@@ -1,0 +1,61 @@
+"""What makes a run unfit to judge, whatever its outcomes were."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pytest_rollout.records.protocol import Arm, Task
+from pytest_rollout.records.run import Run
+from pytest_rollout.text import count, seed_list, some
+
+BROKEN_ENDINGS = {"diverged", "invalid_action"}
+
+
+def flaws(run: Run) -> list[str]:
+    tasks = run.protocol.tasks
+    gated = [task for task in tasks if task.is_gated]
+    # A run with no gate promises nothing, so any part of it may run alone.
+    missing = list(_missing(run, [task for task in tasks if task.gate])) if gated else []
+    if missing:
+        return [
+            f"The run is incomplete, so it has no verdict. Missing: {some(missing, '; ')}. "
+            "Run the whole suite, with nothing deselected, skipped or stopped."
+        ]
+    return [
+        *(flaw for task in tasks for flaw in _start_flaws(run, task)),
+        *_never_worked(run, gated, "candidate"),
+        *_never_worked(run, gated, "baseline"),
+    ]
+
+
+def _missing(run: Run, tasks: Sequence[Task]) -> Iterator[str]:
+    for task in tasks:
+        for arm in task.arms:
+            seeds = np.setdiff1d(task.seed_range, run.of(task, arm)["seed"]).tolist()
+            if seeds:
+                yield f"{task.label}, {arm}, {seed_list(seeds)}"
+
+
+def _start_flaws(run: Run, task: Task) -> Iterator[str]:
+    candidate, baseline = run.of(task, "candidate"), run.of(task, "baseline")
+    distinct = len(set(candidate["start"]))
+    if distinct < len(candidate):
+        yield (
+            f"{task.label} has {len(candidate)} episodes but {count(distinct, 'distinct start')}, "
+            "and repeats are not evidence. Draw each start from its seed."
+        )
+    seeds, new, old = np.intersect1d(candidate["seed"], baseline["seed"], return_indices=True)
+    if unequal := seeds[candidate["start"][new] != baseline["start"][old]].tolist():
+        yield (
+            f"{task.label}: the candidate and the baseline had different starts on "
+            f"{seed_list(unequal)}. A start must depend on its seed alone."
+        )
+
+
+def _never_worked(run: Run, tasks: Sequence[Task], arm: Arm) -> Iterator[str]:
+    endings = {ending for task in tasks for ending in run.of(task, arm)["ending"]}
+    if endings and endings <= BROKEN_ENDINGS:
+        yield (
+            f"Every episode of the {arm} ended as {' or '.join(sorted(endings))}, which points to "
+            "a broken set-up. Check that its actions are finite and have the scene's size."
+        )

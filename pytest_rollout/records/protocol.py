@@ -1,0 +1,102 @@
+"""The definition of a measurement: everything that is fixed before the first episode."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Arm = Literal["candidate", "baseline"]
+REFERENCE = "reference"
+FIRST_SEED = 1000
+MAX_SEEDS = 100_000
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Plan(Frozen):
+    """When the gates look, and what they must see."""
+
+    margin: float = Field(default=0.10, ge=0, lt=1)
+    alpha: float = Field(default=0.05, gt=0, le=0.1)
+    looks: Literal[1, 3] = 3
+
+    @property
+    def min_effect(self) -> float:
+        return -self.margin / 2
+
+    @property
+    def multiples(self) -> tuple[int, ...]:
+        """The seeds at each look, as multiples of the first look's."""
+        return (1, 2, 4)[: self.looks]
+
+
+class Setting(Frozen):
+    """What a task's fixtures turned out to be. Two policies are compared only in equal settings."""
+
+    simulator: str
+    scene: dict[str, Any]
+    instruction: str
+    observation: dict[str, Any]
+    action: list[str]
+    timing: dict[str, float]
+
+
+class Task(Frozen):
+    """A test with its parameters, under one condition."""
+
+    name: str
+    condition: str = REFERENCE
+    seeds: int
+    first_look: int
+    """The seeds that the run began with. A resumed run may have more."""
+    gate: bool
+    min_rate: float | None
+    paired: bool
+    body: str
+    """A hash of the test's body, which is part of the success rule."""
+    setting: Setting | None = None
+    """Unknown if no episode of the task was selected."""
+    policies: dict[Arm, dict[str, Any]] = {}
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.name, self.condition
+
+    @property
+    def label(self) -> str:
+        return self.name if self.condition == REFERENCE else f"{self.name} ({self.condition})"
+
+    @property
+    def seed_range(self) -> range:
+        return range(FIRST_SEED, FIRST_SEED + self.seeds)
+
+    @property
+    def arms(self) -> tuple[Arm, ...]:
+        return ("candidate", "baseline") if self.paired else ("candidate",)
+
+    @property
+    def is_gated(self) -> bool:
+        return self.gate and (self.paired or self.min_rate is not None)
+
+    @property
+    def must_always_pass(self) -> bool:
+        return self.gate and not self.is_gated
+
+
+class Protocol(Frozen):
+    plan: Plan = Plan()
+    tasks: list[Task] = []
+    runtime: dict[str, Any] = {}
+    """The machine and its libraries. Runs may differ in these and still be compared."""
+
+
+def differences(before: Any, after: Any, path: str = "") -> Iterator[str]:
+    """Name each field in which two JSON values differ."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            field = f"{path}.{key}" if path else key
+            yield from differences(before.get(key), after.get(key), field)
+    elif before != after:
+        yield f"{path} was {before!r} and is now {after!r}"

@@ -1,0 +1,89 @@
+"""A run record: a protocol and the episodes that followed it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import TypedDict
+
+from pytest_rollout.records.protocol import Arm, Protocol, Task
+
+Ending = Literal["success", "timeout", "diverged", "invalid_action"]
+
+
+class Row(TypedDict):
+    """One episode, as it is stored."""
+
+    task: str
+    condition: str
+    arm: Arm
+    seed: int
+    success: bool
+    """The scene's rule held, and the test's body passed."""
+    ending: Ending
+    steps: int
+    start: str
+    trajectory: str
+    miss: str | None
+    """Why it is not a success."""
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Rows held as columns, so that a million of them stay small and quick."""
+
+    columns: Mapping[str, NDArray[Any]]
+
+    @classmethod
+    def of(cls, rows: Iterable[Mapping[str, Any]]) -> Self:
+        rows = list(rows)
+        types = {"success": bool, "seed": np.int64, "steps": np.int64}
+        return cls(
+            {
+                name: np.array([row[name] for row in rows], types.get(name, object))
+                for name in Row.__annotations__
+            }
+        )
+
+    def __len__(self) -> int:
+        return len(self["success"])
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self.columns[column]
+
+    @property
+    def successes(self) -> int:
+        return int(self["success"].sum())
+
+    def take(self, selection: NDArray[Any]) -> Self:
+        return type(self)({name: column[selection] for name, column in self.columns.items()})
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for values in zip(*(column.tolist() for column in self.columns.values()), strict=True):
+            yield dict(zip(self.columns, values, strict=True))
+
+
+@dataclass(frozen=True)
+class Run:
+    protocol: Protocol
+    episodes: Episodes
+    problems: list[str] = field(default_factory=list)
+    """What broke while it ran. Any of these makes the verdict INVALID."""
+    notices: list[str] = field(default_factory=list)
+
+    def of(self, task: Task, arm: Arm) -> Episodes:
+        """One arm's episodes of one task, in seed order."""
+        indices = np.array(self._indices.get((*task.key, arm), []), np.int64)
+        return self.episodes.take(indices[np.argsort(self.episodes["seed"][indices])])
+
+    @cached_property
+    def _indices(self) -> Mapping[tuple[str, str, str], list[int]]:
+        indices = defaultdict(list)
+        keys = zip(*(self.episodes[name] for name in ("task", "condition", "arm")), strict=True)
+        for index, key in enumerate(keys):
+            indices[key].append(index)
+        return indices

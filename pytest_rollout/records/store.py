@@ -1,0 +1,100 @@
+"""A run's folder: `run.json`, and each episode's states beside it."""
+
+import json
+import zipfile
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from pytest_rollout.errors import SetupError
+from pytest_rollout.records.protocol import Protocol
+from pytest_rollout.records.run import Episodes, Row, Run
+
+FORMAT = "pytest-rollout.run/1"
+RUN_FILE = "run.json"
+STATES_FILE = "states.npz"
+
+
+class _Stored(BaseModel):
+    protocol: Protocol
+    problems: list[str]
+    notices: list[str]
+    episodes: list[Row]
+
+
+def new_folder(parent: Path) -> Path:
+    """Make a folder that no other run has, and point `parent/latest` at it."""
+    parent.mkdir(parents=True, exist_ok=True)
+    stamp = datetime.now().strftime("%Y-%m-%d-%H%M%S")
+    for attempt in count(1):
+        folder = parent / (stamp if attempt == 1 else f"{stamp}-{attempt}")
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    # The link is a convenience, and some file systems have none.
+    with suppress(OSError):
+        (folder / "latest").symlink_to(folder.name, target_is_directory=True)
+        (folder / "latest").replace(parent / "latest")
+    return folder
+
+
+def write_run(folder: Path, run: Run, conclusion: Mapping[str, Any]) -> None:
+    document = {
+        "format": FORMAT,
+        **conclusion,
+        "problems": run.problems,
+        "notices": run.notices,
+        "protocol": run.protocol.model_dump(mode="json"),
+    }
+    head = json.dumps(document, indent=1).removesuffix("\n}")
+    # One episode to a line keeps the file easy to grep and to diff.
+    episodes = ",".join(f"\n  {json.dumps(row)}" for row in run.episodes.rows())
+    partial = folder / f"{RUN_FILE}.partial"
+    partial.write_text(f'{head},\n "episodes": [{episodes}\n ]\n}}\n', encoding="utf-8")
+    partial.replace(folder / RUN_FILE)
+
+
+def read_run(path: Path) -> Run:
+    """Open a `run.json`, or the one in a folder."""
+    file = path / RUN_FILE if path.is_dir() else path
+    try:
+        document = json.loads(file.read_bytes())
+    except (OSError, ValueError) as error:
+        raise SetupError(f"Cannot read the run {file}: {error}. Give a whole run.json.") from error
+    found = document.get("format") if isinstance(document, dict) else None
+    if found != FORMAT:
+        raise SetupError(
+            f"{file} has the format {found!r}, and this version reads {FORMAT!r}. "
+            "Give a run.json, or upgrade pytest-rollout if a newer version wrote it."
+        )
+    try:
+        stored = _Stored.model_validate(document)
+    except ValidationError as error:
+        raise SetupError(f"{file} is damaged: {first_complaint(error)}. Restore it.") from error
+    return Run(stored.protocol, Episodes.of(stored.episodes), stored.problems, stored.notices)
+
+
+def first_complaint(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}"
+
+
+class StateArchive:
+    """An `.npz` that grows by one array for each episode, named by its trajectory hash."""
+
+    def __init__(self, folder: Path) -> None:
+        self._zip = zipfile.ZipFile(folder / STATES_FILE, "a", zipfile.ZIP_DEFLATED)
+        self._names = set(self._zip.namelist())
+
+    def add(self, trajectory: str, npy: bytes) -> None:
+        if (name := f"{trajectory}.npy") not in self._names:
+            self._names.add(name)
+            self._zip.writestr(name, npy)
+
+    def close(self) -> None:
+        self._zip.close()

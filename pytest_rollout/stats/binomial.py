@@ -1,0 +1,66 @@
+"""One success rate: its interval, and the exact test of a floor."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from pytest_rollout.stats.search import least
+
+Z_95 = float(special.ndtri(0.975))
+
+
+def wilson(successes: int, episodes: int, z: float = Z_95) -> tuple[float, float]:
+    """Wilson's score interval, two-sided 95% by default."""
+    if episodes == 0:
+        return 0.0, 1.0
+    failures = episodes - successes
+    centre = (successes + z * z / 2) / (episodes + z * z)
+    half = z * math.sqrt(successes * failures / episodes + z * z / 4) / (episodes + z * z)
+    return centre - half if successes else 0.0, centre + half if failures else 1.0
+
+
+def tail(successes: int, episodes: int, rate: float) -> float:
+    """The chance of at least this many successes at a true `rate`."""
+    return float(special.bdtrc(successes - 1, episodes, rate)) if successes > 0 else 1.0
+
+
+def likely_counts(episodes: int, rate: float) -> tuple[int, NDArray[np.float64]]:
+    """The binomial distribution without its negligible tails: the first count, and the chances."""
+    reach = 8 * math.sqrt(episodes * rate * (1 - rate)) + 8
+    first = max(0, int(episodes * rate - reach))
+    counts = np.arange(first, min(episodes, int(episodes * rate + reach)) + 1)
+    ways = -special.betaln(counts + 1, episodes - counts + 1) - math.log(episodes + 1)
+    log_chance = ways + special.xlogy(counts, rate) + special.xlog1py(episodes - counts, -rate)
+    return first, np.exp(log_chance)
+
+
+def chance_of_reaching(needed: Sequence[int], looks: Sequence[int], rate: float) -> float:
+    """The chance of having `needed[i]` successes after `looks[i]` episodes, at any look."""
+    first, short, seen = 0, np.ones(1), 0
+    for need, episodes in zip(needed, looks, strict=True):
+        added, chances = likely_counts(episodes - seen, rate)
+        first, seen = first + added, episodes
+        short = np.convolve(short, chances)
+        short[max(0, need - first) :] = 0
+    return float(1 - short.sum())
+
+
+@cache
+def successes_needed(looks: tuple[int, ...], floor: float, alpha: float) -> tuple[int, ...]:
+    """The successes that show a rate above `floor`, at each look. Above the look, none will do.
+
+    Every look tests the exact tail at one level: the largest at which a policy exactly on the
+    floor passes some look with a chance of at most `alpha`.
+    """
+
+    def need(episodes: int, level: float) -> int:
+        return least(lambda k: tail(k, episodes, floor) <= level, 1, episodes + 1)
+
+    def needs(strictness: int) -> tuple[int, ...]:
+        return tuple(need(episodes, alpha * (1 - strictness / 4096)) for episodes in looks)
+
+    return needs(least(lambda s: chance_of_reaching(needs(s), looks, floor) <= alpha, 0, 4096))
