@@ -1,0 +1,1 @@
+"""The one closed loop: clock, slots, dwell and endings."""

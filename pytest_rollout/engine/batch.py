@@ -1,0 +1,76 @@
+"""Keeps the slots of one world busy with episodes of any scene and policy that fit in it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from pytest_rollout.engine.episode import Episode
+from pytest_rollout.engine.slot import Job, Slot
+from pytest_rollout.errors import SetupError
+from pytest_rollout.policies.base import Policy
+from pytest_rollout.scenes.base import World
+from pytest_rollout.text import seed_list
+
+
+class Batch:
+    def __init__(self, world: World, slots: int) -> None:
+        self.finished: dict[Job, Episode] = {}
+        self._world = world
+        self._free = list(reversed(range(slots)))
+        self._busy: dict[int, Slot] = {}
+        self._running: set[Job] = set()
+
+    def fill(self, jobs: Iterator[Job]) -> None:
+        """Start jobs in the free slots, passing over those that were started before."""
+        while self._free and (job := next(jobs, None)):
+            if job not in self._running and job not in self.finished:
+                index = self._free.pop()
+                self._busy[index] = Slot(self._world, index, job)
+                self._running.add(job)
+
+    def advance(self) -> int:
+        """Take one control step. Returns how many episodes ended."""
+        due = [slot for slot in self._busy.values() if slot.wait == 0]
+        for slot in due:
+            slot.check()
+        self._plan([slot for slot in due if slot.needs_plan])
+        for slot in due:
+            if slot.ending is None:
+                slot.act()
+        ended = self._retire()
+        if not self._busy:
+            return ended
+        for index in self._world.step():
+            if index in self._busy:
+                self._busy[index].diverge()
+            else:
+                self._world.clear(index)
+        for slot in self._busy.values():
+            slot.wait -= 1
+        # A diverged slot must be cleared before the next step, or it stops the whole world.
+        return ended + self._retire()
+
+    def _plan(self, slots: list[Slot]) -> None:
+        asking: defaultdict[Policy, list[Slot]] = defaultdict(list)
+        for slot in slots:
+            asking[slot.job.policy].append(slot)
+        for policy, group in asking.items():
+            try:
+                plans = policy.plan([slot.context for slot in group])
+            except Exception as error:
+                seeds = seed_list(sorted({slot.job.seed for slot in group}))
+                error.add_note(f"(in {policy.name}, on {seeds})")
+                raise
+            if plans is None or len(plans) != len(group):
+                raise SetupError(f"{policy.name}.plan() must return one plan for each context.")
+            for slot, plan in zip(group, plans, strict=True):
+                slot.accept(plan)
+
+    def _retire(self) -> int:
+        ended = [index for index, slot in self._busy.items() if slot.ending]
+        for index in ended:
+            slot = self._busy.pop(index)
+            self._running.remove(slot.job)
+            self.finished[slot.job] = slot.episode()
+            self._world.clear(index)
+            self._free.append(index)
+        return len(ended)

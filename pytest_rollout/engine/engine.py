@@ -1,0 +1,89 @@
+"""Turns jobs into episodes, building each world once and keeping its slots full."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+from pytest_rollout.engine.batch import Batch
+from pytest_rollout.engine.clock import Clock
+from pytest_rollout.engine.device import choose_device, default_slots
+from pytest_rollout.engine.episode import Episode
+from pytest_rollout.engine.slot import Job
+from pytest_rollout.errors import collect_into, refuse
+from pytest_rollout.policies.base import Policy
+from pytest_rollout.scenes.base import Scene
+
+
+@dataclass
+class Engine:
+    device: str = "auto"
+    slots: int | None = None
+    on_stage: Callable[[str], None] = lambda stage: None
+    on_ended: Callable[[int], None] = lambda episodes: None
+    _batches: dict[Hashable, Batch] = field(default_factory=dict, init=False)
+    _slots: dict[Hashable, int] = field(default_factory=dict, init=False)
+    _loaded: set[Policy] = field(default_factory=set, init=False)
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[Episode]:
+        """Each job's episode, in order."""
+        self.prepare(Counter((job.scene, job.policy) for job in jobs))
+        for index, job in enumerate(jobs):
+            yield self.episode(job, (jobs[later] for later in range(index, len(jobs))))
+            del self._batches[job.scene.world_key].finished[job]
+
+    def prepare(self, workload: Mapping[tuple[Scene, Policy], int]) -> None:
+        """Audit the policies of a workload, counted in episodes, and size the batches for it."""
+        self.on_stage("auditing and loading the policies")
+        uses_gpu = any(scene.can_use_gpu or policy.can_use_gpu for scene, policy in workload)
+        self.device = choose_device(self.device, uses_gpu)
+        scenes: dict[Policy, list[Scene]] = {}
+        episodes: Counter[Hashable] = Counter()
+        for (scene, policy), number in workload.items():
+            scenes.setdefault(policy, []).append(scene)
+            episodes[scene.world_key] += number
+        for policy in scenes:
+            self.audit(policy, scenes[policy])
+        for key, number in episodes.items():
+            self._slots.setdefault(key, min(self.slots or default_slots(self.device), number))
+
+    def audit(self, policy: Policy, scenes: Sequence[Scene]) -> None:
+        """Load a policy, or refuse it with every problem at once. Starts no simulator."""
+        problems = []
+        for scene in scenes:
+            problems += policy.problems(scene)
+            with collect_into(problems):
+                Clock.of(scene, policy.fps)
+        if policy not in self._loaded:
+            with collect_into(problems):
+                policy.load(choose_device(self.device, policy.can_use_gpu))
+                self._loaded.add(policy)
+        refuse(f"Cannot evaluate {policy.name}", problems)
+
+    @property
+    def capacity(self) -> int:
+        """The slots of all worlds together."""
+        return sum(self._slots.values())
+
+    def episode(self, job: Job, upcoming: Iterable[Job]) -> Episode:
+        """Simulate until `job` has ended. The other slots get a start on the `upcoming` jobs."""
+        key = job.scene.world_key
+        batch = self._batches.get(key) or self._build(job.scene)
+        waiting = chain([job], (other for other in upcoming if other.scene.world_key == key))
+        while job not in batch.finished:
+            batch.fill(waiting)
+            if ended := batch.advance():
+                self.on_ended(ended)
+        return batch.finished[job]
+
+    def forget_before(self, seed: int) -> None:
+        """Free the episodes of earlier rounds."""
+        for batch in self._batches.values():
+            batch.finished = {job: done for job, done in batch.finished.items() if job.seed >= seed}
+
+    def _build(self, scene: Scene) -> Batch:
+        self.on_stage("building the scene (the first time, kernels compile for about 2 minutes)")
+        slots = self._slots[scene.world_key]
+        batch = self._batches[scene.world_key] = Batch(scene.build(slots, self.device), slots)
+        self.on_stage("simulating")
+        return batch

@@ -1,0 +1,1 @@
+"""What acts in a scene: the Policy contract, LeRobot checkpoints and their audit."""

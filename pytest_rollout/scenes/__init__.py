@@ -1,0 +1,1 @@
+"""Where a policy acts: the Scene contract, Genesis, and the pick-and-place task."""

@@ -1,0 +1,130 @@
+"""A point on a line that must reach the origin. Cheap enough for tests of the plugin alone."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pytest_rollout import Policy
+from pytest_rollout.scenes.base import STATE, Interface, Scene
+
+
+def log(line):
+    """Tell the test what happened, from whichever process it happened in."""
+    if path := os.environ.get("TOY_LOG"):
+        with Path(path).open("a") as file:
+            file.write(f"{line}\n")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line(Scene):
+    name: str = "line"
+    max_seconds: float = 1.0
+    dwell_seconds: float = 0.2
+    control_hz: float = 10
+    settle_steps: int = 0
+    fixed_start: float | None = None
+
+    @cached_property
+    def interface(self):
+        return Interface({STATE: ("x",)}, ("x",), self.control_hz, settle_steps=self.settle_steps)
+
+    @property
+    def world_key(self):
+        return "line"
+
+    def build(self, slots, device):
+        log(f"build {os.getpid()}")
+        return LineWorld(slots)
+
+
+class LineWorld:
+    """The point jumps to its target. A target beyond 100 diverges."""
+
+    def __init__(self, slots):
+        self.x = np.ones(slots)
+        self.target = np.ones(slots)
+        self.scenery = np.zeros(slots)
+        self.steps = 0
+        self.diverged = set()
+
+    def reset(self, slot, scene, seed):
+        log(f"reset {scene.name} {seed}")
+        drawn = np.random.default_rng([seed, *scene.name.encode()]).uniform(1, 90, 2)
+        start, self.scenery[slot] = drawn if scene.fixed_start is None else (scene.fixed_start, 0)
+        self.x[slot] = self.target[slot] = start
+
+    def clear(self, slot):
+        self.x[slot] = self.target[slot] = 1
+        self.diverged.discard(slot)
+
+    def command(self, slot, action):
+        self.target[slot] = action[0]
+
+    def step(self):
+        assert not self.diverged, "a diverged slot was not cleared"
+        self.steps += 1
+        self.x = self.target.copy()
+        self.diverged = set(np.flatnonzero(np.abs(self.x) > 100).tolist())
+        return sorted(self.diverged)
+
+    def state(self, slot):
+        return np.array([self.x[slot], self.scenery[slot]])
+
+    def observe(self, slot):
+        return {STATE: self.x[slot : slot + 1].copy()}
+
+    def is_solved(self, slot):
+        return abs(self.x[slot]) < 0.1
+
+    def measure(self, slot):
+        return {"x": float(self.x[slot])}
+
+
+class Solver(Policy):
+    """Goes to the origin, except on the seeds for which `misses(scene, seed)` is true."""
+
+    fps = 10
+
+    def __init__(self, misses=lambda scene, seed: False, label="solver"):
+        self.misses = misses
+        self.label = label
+
+    @property
+    def name(self):
+        return self.label
+
+    def plan(self, contexts):
+        return [[[5.0 if self.misses(c.scene, c.seed) else 0.0]] * 3 for c in contexts]
+
+
+class Replay(Policy):
+    """Plays `actions[seed]` as one chunk, then repeats its last action."""
+
+    def __init__(self, actions, fps=10):
+        self.actions = actions
+        self.fps = fps
+        self.asked = []
+
+    def plan(self, contexts):
+        self.asked += [(c.seed, c.step) for c in contexts]
+        plans = [np.reshape(self.actions[c.seed], (-1, 1)) for c in contexts]
+        return [plan[-1] if c.step else plan for c, plan in zip(contexts, plans, strict=True)]
+
+
+def perfect():
+    return Solver(label="perfect")
+
+
+def half():
+    return Solver(lambda scene, seed: seed % 2, "half")
+
+
+def mostly():
+    return Solver(lambda scene, seed: seed % 5 == 0, "mostly")
+
+
+def hopeless():
+    return Solver(lambda scene, seed: True, "hopeless")
