@@ -1,0 +1,99 @@
+"""The pytest entry point. Every run imports it, so the rest loads at the first rollout test."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_rollout.plugin import link, options
+
+if TYPE_CHECKING:
+    from pytest_rollout.engine.episode import Episode
+    from pytest_rollout.plugin.runner import Runner
+    from pytest_rollout.policies.base import Policy
+    from pytest_rollout.scenes.base import Scene
+
+RUNNER = "rollout-runner"
+
+
+def _runner(config: pytest.Config) -> "Runner":
+    from pytest_rollout.plugin.runner import Runner
+
+    if not config.pluginmanager.has_plugin(RUNNER):
+        config.pluginmanager.register(Runner(config), RUNNER)
+    runner = config.pluginmanager.get_plugin(RUNNER)
+    assert isinstance(runner, Runner)
+    return runner
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_to(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "rollout(seeds=32, min_rate=None, gate=True): run the test once for each seed, on the "
+        "`episode` that the policy produced. min_rate is a floor on the success rate; "
+        "gate=False only reports.",
+    )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if metafunc.definition.get_closest_marker("rollout"):
+        _runner(metafunc.config).suite.parametrize(metafunc)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    # No selection has happened yet, so the gate learns here what a whole run would hold.
+    made = yield
+    if isinstance(made, list) and collector.config.pluginmanager.has_plugin(RUNNER):
+        _runner(collector.config).suite.note(made)
+    return made
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    link.serve(node)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> Any:
+    if config.getvalue("dist") != "load":
+        return None
+    from pytest_rollout.plugin.scheduler import RoundScheduling
+
+    return RoundScheduling(config, log)
+
+
+@pytest.fixture(scope="session")
+def scene() -> "Scene":
+    """The task to attempt. Override it; the default is PickPlace()."""
+    from pytest_rollout.scenes.pick_place import PickPlace
+
+    return PickPlace()
+
+
+@pytest.fixture(scope="session")
+def policy(pytestconfig: pytest.Config) -> "Policy":
+    """The candidate, from --rollout-policy."""
+    return _runner(pytestconfig).configured("candidate")
+
+
+@pytest.fixture(scope="session")
+def baseline(pytestconfig: pytest.Config) -> "Policy | None":
+    """The policy to compare with, from --rollout-baseline. None without a live one."""
+    runner = _runner(pytestconfig)
+    return runner.configured("baseline") if runner.suite.has_live_baseline else None
+
+
+@pytest.fixture
+def episode(
+    request: pytest.FixtureRequest, scene: object, policy: object, baseline: object
+) -> "Episode":
+    """One closed-loop episode, in a test marked `rollout`."""
+    if not hasattr(request, "param"):
+        pytest.fail("The `episode` fixture needs @pytest.mark.rollout on its test.", pytrace=False)
+    return _runner(request.config).episode(request.node, scene, policy, baseline)

@@ -1,0 +1,198 @@
+"""The side of the plugin that decides. One decision gives the exit code, the text and the XML."""
+
+import os
+import shlex
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_rollout.engine.device import CPU_SLOTS
+from pytest_rollout.errors import collect_into
+from pytest_rollout.gates.decision import Decision, decide
+from pytest_rollout.gates.verdict import Verdict
+from pytest_rollout.plugin import outcome
+from pytest_rollout.plugin.progress import Progress
+from pytest_rollout.plugin.recorder import Recorder
+from pytest_rollout.plugin.settings import Settings
+from pytest_rollout.records import store
+from pytest_rollout.records.protocol import Task
+from pytest_rollout.records.run import Run
+from pytest_rollout.report import junit, terminal
+from pytest_rollout.text import count
+
+COLOURS = {Verdict.SHIP: "green", Verdict.HOLD: "red", Verdict.INVALID: "red"}
+OVERRULED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+"""pytest's exit codes that a verdict replaces. An interruption or a crash keeps its own."""
+
+
+class Controller:
+    """Its public methods that are not hooks are what runners call, through `link`."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.first_episode = 0
+        self.hand_size = 1
+        self.capacity = CPU_SLOTS
+        self._config = config
+        self._announced = False
+        self._may_run = False
+        self._progress: Progress | None = None
+        self._report: tuple[list[str], list[str], str] | None = None
+        problems: list[str] = []
+        settings = Settings()
+        with collect_into(problems):
+            settings = Settings.of(config)
+        self._recorder = Recorder(settings, config.rootpath)
+        with collect_into(problems):
+            self._recorder.read_earlier_runs()
+        self._recorder.problems += problems
+
+    def earlier_run(self) -> dict[str, Any]:
+        return self._recorder.earlier_progress()
+
+    def announce(
+        self,
+        tasks: list[Any],
+        problems: list[str],
+        blind_spots: list[str],
+        first_episode: int,
+        episodes: int,
+    ) -> bool:
+        """Collection is over. Returns whether episodes should run."""
+        recorder = self._recorder
+        if not self._announced:
+            self._announced = True
+            self.first_episode = first_episode
+            if self._xml:  # If this run crashes, the last run's verdict must not be read for it.
+                self._xml.unlink(missing_ok=True)
+            recorder.problems += problems
+            with collect_into(recorder.problems):
+                recorder.begin([Task(**task) for task in tasks])
+            self.hand_size = sum(len(task.arms) for task in recorder.tasks.values()) or 1
+            self._start_progress(episodes)
+            self._may_run = not recorder.problems
+            if any(task.is_gated for task in recorder.tasks.values()):
+                recorder.problems += blind_spots
+        return self._may_run
+
+    def freeze(self, tasks: list[Any], notices: list[str], device: str, capacity: int) -> None:
+        is_first = self._recorder.device == "unknown"
+        self._recorder.device = device
+        self._recorder.notices += notices
+        self._recorder.freeze([Task(**task) for task in tasks])
+        self.capacity = max(capacity, 1)
+        if self._progress and is_first:
+            self._progress.say(f"running on {device}, up to {count(capacity, 'episode')} at once")
+
+    def problem(self, text: str) -> None:
+        self._recorder.problems.append(text)
+
+    def stage(self, stage: str) -> None:
+        if self._progress:
+            self._progress.stage(stage)
+
+    def ended(self, episodes: int) -> None:
+        if self._progress:
+            self._progress.ended(episodes)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._progress and (report.when == "call" or not report.passed):
+            self._progress.make_way()
+        if carried := outcome.take_record(report):
+            self._recorder.add(dict(carried[0]), carried[1])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        return outcome.STATUSES.get(getattr(report, "rollout_status", ""))
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        if self._progress:
+            self._progress.stop()
+            self._progress = None
+        yield  # pytest writes its XML here.
+        if self._announced:
+            self._conclude(session)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        yield  # The verdict comes last, under any tracebacks and warnings.
+        if self._report:
+            results, conclusion, colour = self._report
+            terminalreporter.write_sep("=", "rollout")
+            for line in results:
+                terminalreporter.write_line(line)
+            terminalreporter.write_line(conclusion[0], bold=True, **{colour: True})
+            for line in conclusion[1:]:
+                terminalreporter.write_line(line)
+
+    def _conclude(self, session: pytest.Session) -> None:
+        run, folder = self._recorder.finish(), self._recorder.folder
+        decision = decide(run)
+        conclusion = terminal.conclusion(decision)
+        if decision.verdict and decision.verdict.exit_code and session.exitstatus in OVERRULED:
+            session.exitstatus = decision.verdict.exit_code
+        elif decision.verdict is Verdict.SHIP and session.exitstatus:
+            conclusion.append("But another test failed, so this run still fails.")
+        if folder:
+            code = int(session.exitstatus)
+            store.write_run(folder, run, _as_json(decision) | {"exit_code": code})
+            if decision.verdict is Verdict.COLLECT_MORE:
+                conclusion += self._next_look(run, folder)
+            conclusion.append(f"Record: {_short(folder / store.RUN_FILE)}")
+        results = [*terminal.results(run), *(f"Notice: {notice}" for notice in run.notices)]
+        if self._xml and self._xml.exists():
+            strict = self._config.getini("junit_family") == "xunit2"
+            junit.add_verdict(self._xml, decision, results + conclusion, strict)
+        self._report = results, conclusion, COLOURS.get(decision.verdict, "yellow")  # type: ignore[arg-type]
+
+    def _next_look(self, run: Run, folder: Path) -> list[str]:
+        tasks = run.protocol.tasks
+        seeds = {task.seeds for task in tasks}
+        if len(seeds) == 1:
+            more, total = f"{count(tasks[0].seeds, 'more seed')} for each task", 2 * tasks[0].seeds
+        else:
+            more = f"{sum(task.seeds for task in tasks)} more seeds, doubling each task's"
+            total = f"{2 * tasks[0].seeds // tasks[0].first_look}x"  # type: ignore[assignment]
+        arguments = _without(
+            self._config.invocation_params.args, "--rollout-out", "--rollout-seeds"
+        )
+        added = [f"--rollout-out={_short(folder)}", "--rollout-resume", f"--rollout-seeds={total}"]
+        return [f"The next look needs {more}:", f"  {shlex.join(['pytest', *arguments, *added])}"]
+
+    def _start_progress(self, episodes: int) -> None:
+        reporter = self._config.pluginmanager.get_plugin("terminalreporter")
+        if reporter and self._config.get_verbosity() >= -1:
+            # Rounds go back and forth between files, and pytest would name the file each time.
+            if self._config.get_verbosity() == 0:
+                reporter.showfspath = False
+            self._progress = Progress(episodes)
+
+    @property
+    def _xml(self) -> Path | None:
+        path = self._config.getoption("xmlpath", None)
+        if not path:
+            return None
+        return self._config.invocation_params.dir / Path(os.path.expandvars(path)).expanduser()
+
+
+def _as_json(decision: Decision) -> dict[str, Any]:
+    return {"verdict": decision.verdict, "reasons": decision.reasons, "gates": decision.gates}
+
+
+def _short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _without(arguments: tuple[str, ...], *options: str) -> list[str]:
+    """Drop --rollout-resume, and `options` with their values."""
+    kept = []
+    for before, argument in zip(("", *arguments), map(str, arguments), strict=False):
+        if before not in options and argument.partition("=")[0] not in (
+            *options,
+            "--rollout-resume",
+        ):
+            kept.append(argument)
+    return kept

@@ -1,0 +1,55 @@
+"""How a runner calls the controller: directly, or from an xdist worker over a channel of its own.
+
+Reports leave a worker only between tests, which is too late for progress and for the protocol.
+"""
+
+import threading
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_rollout.errors import SetupError
+
+if TYPE_CHECKING:
+    from pytest_rollout.plugin.controller import Controller
+
+CHANNEL = "rollout_channel"
+CONTROLLER = "rollout-controller"
+# Each worker's calls arrive on a thread of their own.
+_lock = threading.RLock()
+
+
+def controller(config: pytest.Config) -> "Controller | None":
+    """The controller, once a rollout test has been collected."""
+    found: Any = config.pluginmanager.get_plugin(CONTROLLER)
+    return found  # type: ignore[no-any-return]
+
+
+def call(config: pytest.Config, method: str, **arguments: Any) -> Any:
+    """Call a method of the controller. Arguments and results are plain data."""
+    channel = getattr(config, "workerinput", {}).get(CHANNEL)
+    if channel:
+        channel.send((method, arguments))
+        result, error = channel.receive()
+    else:
+        result, error = _answer(config, method, arguments)
+    if error:
+        raise SetupError(error)
+    return result
+
+
+def serve(node: Any) -> None:
+    channel = node.workerinput[CHANNEL] = node.gateway.newchannel()
+    channel.setcallback(lambda request: channel.send(_answer(node.config, *request)))
+
+
+def _answer(config: pytest.Config, method: str, arguments: dict[str, Any]) -> tuple[Any, str]:
+    from pytest_rollout.plugin.controller import Controller
+
+    with _lock:
+        if not controller(config):
+            config.pluginmanager.register(Controller(config), CONTROLLER)
+        try:
+            return getattr(controller(config), method)(**arguments), ""
+        except SetupError as error:
+            return None, str(error)

@@ -1,0 +1,33 @@
+"""The options. Each is also a key in pytest's configuration, with underscores."""
+
+from typing import Literal
+
+import pytest
+
+OPTIONS: dict[str, tuple[str, Literal["string", "int", "float", "bool"], str]] = {
+    "policy": (
+        "P",
+        "string",
+        "The candidate: a LeRobot checkpoint folder, a training run, org/name@revision, "
+        "module:factory or demo:NAME",
+    ),
+    "baseline": ("P", "string", "The policy to compare with, an earlier run.json, or 'none'"),
+    "dataset": ("D", "string", "The training dataset (default: the one the checkpoint names)"),
+    "fps": ("N", "float", "The policy's rate, when there is no dataset to give it"),
+    "seeds": ("N", "int", "Seeds for each task, in place of the marker's; 2x doubles them"),
+    "batch": ("N", "int", "Episodes simulated at once (default: chosen for the device)"),
+    "device": ("D", "string", "auto (default), cpu or cuda. A named device never falls back"),
+    "out": ("DIR", "string", "The run's folder (default: a new one under rollout-results/)"),
+    "resume": ("", "bool", "Keep that folder's episodes, and run only the missing ones"),
+}
+
+
+def add_to(parser: pytest.Parser) -> None:
+    group = parser.getgroup("rollout", "closed-loop policy evaluation")
+    for name, (metavar, kind, text) in OPTIONS.items():
+        flag, key = f"--rollout-{name.replace('_', '-')}", f"rollout_{name}"
+        if kind == "bool":
+            group.addoption(flag, dest=key, action="store_true", default=None, help=text)
+        else:
+            group.addoption(flag, dest=key, metavar=metavar, help=text)
+        parser.addini(key, text, type=kind, default=None)

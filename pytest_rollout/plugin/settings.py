@@ -1,0 +1,86 @@
+"""What the user asked for, checked: the options, and each test's marker."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pytest
+from pydantic import Field, PositiveFloat, StrictBool, ValidationError
+
+from pytest_rollout.errors import SetupError
+from pytest_rollout.plugin.options import OPTIONS
+from pytest_rollout.records.protocol import MAX_SEEDS, Frozen
+from pytest_rollout.records.store import RUN_FILE
+
+PATHS = ("policy", "baseline", "dataset", "out")
+
+
+class Settings(Frozen):
+    policy: str | None = None
+    baseline: str | None = None
+    dataset: str | None = None
+    fps: PositiveFloat | None = None
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] | Literal["2x", "4x"] | None = None
+    batch: Annotated[int, Field(ge=1, le=16_384)] | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    out: Path | None = None
+    resume: bool = False
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> Self:
+        given = {name: _option(config, name) for name in OPTIONS}
+        if str(given["baseline"]).lower() == "none":
+            del given["baseline"]
+        try:
+            return cls(**{name: value for name, value in given.items() if value not in (None, "")})
+        except ValidationError as error:
+            raise _explained(error, "--rollout-{} {!r}") from error
+
+    @property
+    def stored_baseline(self) -> Path | None:
+        path = Path(self.baseline or ".").expanduser()
+        is_run = self.baseline and (path.suffix == ".json" or (path / RUN_FILE).exists())
+        return path if is_run else None
+
+    def seeds_for(self, usual: int) -> int:
+        if isinstance(self.seeds, str):
+            return usual * int(self.seeds.removesuffix("x"))
+        return self.seeds or usual
+
+
+class Marker(Frozen):
+    seeds: int = Field(default=32, ge=1, le=MAX_SEEDS, strict=True)
+    min_rate: float | None = Field(default=None, gt=0, lt=1, strict=True)
+    gate: StrictBool = True
+
+    @classmethod
+    def of(cls, node: pytest.Item) -> Self:
+        """Merge a test's markers; the closest wins."""
+        given: dict[str, Any] = {}
+        for mark in node.iter_markers("rollout"):
+            if mark.args:
+                raise SetupError(f"{node.name}: name the marker's values, as in rollout(seeds=32).")
+            given = {**mark.kwargs, **given}
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            accepted = f"The marker takes: {', '.join(cls.model_fields)}."
+            raise _explained(error, "rollout({}={!r})", accepted) from error
+
+
+def _option(config: pytest.Config, name: str) -> Any:
+    if (value := config.getoption(f"rollout_{name}")) is not None:
+        return value
+    try:
+        value = config.getini(f"rollout_{name}")
+    except (TypeError, ValueError) as error:
+        raise SetupError(f"rollout_{name} has the wrong type: {error}") from error
+    # A path in a configuration file means the same from any working directory.
+    if value and name in PATHS and (name == "out" or (config.rootpath / value).exists()):
+        return str(config.rootpath / value)
+    return value
+
+
+def _explained(error: ValidationError, template: str, remedy: str = "") -> SetupError:
+    first = error.errors()[0]
+    subject = template.format(first["loc"][0], first["input"])
+    return SetupError(f"{subject} is not valid: {first['msg'].lower()}. {remedy}")
