@@ -1,0 +1,86 @@
+"""Our scene as a batched Gymnasium vector environment, which is LeRobot's fastest set-up for it."""
+
+import gymnasium as gym
+import numpy as np
+from lerobot.processor import PolicyProcessorPipeline
+from lerobot.scripts.lerobot_eval import eval_policy
+
+from pytest_rollout.engine.clock import Clock
+from pytest_rollout.policies.lerobot_inference import load_lerobot
+from pytest_rollout.scenes.base import ENVIRONMENT_STATE, STATE
+
+
+class VectorScene(gym.vector.VectorEnv):
+    """Finished episodes freeze until the whole batch is done, as in LeRobot's own environments."""
+
+    def __init__(self, scene, fps, num_envs):
+        self.scene, self.num_envs = scene, num_envs
+        self.clock = Clock.of(scene, fps)
+        self.world = scene.build(num_envs, "cpu")
+        self.metadata = {"render_fps": fps}
+
+    def call(self, name):
+        values = {"_max_episode_steps": self.clock.max_steps}
+        return [values.get(name, self.scene.interface.instruction)] * self.num_envs
+
+    get_attr = call
+
+    def reset(self, *, seed, options=None):
+        for slot, one in enumerate(seed):
+            self.world.reset(slot, self.scene, one)
+        self.steps = 0
+        self.streak = np.zeros(self.num_envs, int)
+        self.done = np.zeros(self.num_envs, bool)
+        self.seen = [None] * self.num_envs
+        self._advance(self.scene.interface.settle_steps)
+        return self._observe(), {}
+
+    def step(self, actions):
+        for slot in np.flatnonzero(~self.done):
+            self.world.command(slot, actions[slot])
+        self._advance(self.clock.hold(self.steps))
+        self.steps += 1
+        for slot in np.flatnonzero(~self.done):
+            self.streak[slot] = self.streak[slot] + 1 if self.world.is_solved(slot) else 0
+            if self.streak[slot] >= self.clock.dwell_checks:
+                self._end(slot)
+        info = {"is_success": self.streak >= self.clock.dwell_checks}
+        return self._observe(), np.zeros(self.num_envs), self.done.copy(), self.done & False, info
+
+    def _advance(self, control_steps):
+        for _ in range(control_steps):
+            for slot in self.world.step():
+                self._end(slot)
+
+    def _end(self, slot):
+        self.done[slot] = True
+        self.world.clear(slot)
+
+    def _observe(self):
+        for slot in np.flatnonzero(~self.done):
+            seen = self.world.observe(slot)
+            self.seen[slot] = {
+                "agent_pos": seen[STATE],
+                "environment_state": seen[ENVIRONMENT_STATE],
+            }
+        return {key: np.stack([seen[key] for seen in self.seen]) for key in self.seen[0]}
+
+
+class Peer:
+    def __init__(self, scene, policy, batch):
+        self.env = VectorScene(scene, policy.fps, batch)
+        self.policy, self.pre, self.post = load_lerobot(policy.checkpoint, "cpu")
+
+    def successes(self, seeds):
+        nothing = PolicyProcessorPipeline(steps=[])
+        info = eval_policy(
+            self.env,
+            self.policy,
+            nothing,
+            nothing,
+            self.pre,
+            self.post,
+            len(seeds),
+            start_seed=seeds[0],
+        )
+        return [episode["success"] for episode in info["per_episode"]]
