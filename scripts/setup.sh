@@ -35,7 +35,8 @@ find_python() {
   for python in "${PYTHON:-}" python3.12 python3.13 python3.14 python3 \
     "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.1[234]*/bin/python; do
     if is_supported "$python"; then
-      echo "$python"
+      # The real path, since uv cannot see through a pyenv shim.
+      "$python" -c 'import sys; print(sys.executable)'
       return
     fi
   done
