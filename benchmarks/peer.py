@@ -6,7 +6,7 @@ from lerobot.processor import PolicyProcessorPipeline
 from lerobot.scripts.lerobot_eval import eval_policy
 
 from pytest_rollout.engine.clock import Clock
-from pytest_rollout.policies.lerobot_inference import load_lerobot
+from pytest_rollout.policies.lerobot_loading import load_network
 from pytest_rollout.scenes.base import ENVIRONMENT_STATE, STATE
 
 
@@ -69,7 +69,7 @@ class VectorScene(gym.vector.VectorEnv):
 class Peer:
     def __init__(self, scene, policy, batch):
         self.env = VectorScene(scene, policy.fps, batch)
-        self.policy, self.pre, self.post = load_lerobot(policy.checkpoint, "cpu")
+        self.policy, self.pre, self.post = load_network(policy.checkpoint, "cpu")
 
     def successes(self, seeds):
         nothing = PolicyProcessorPipeline(steps=[])

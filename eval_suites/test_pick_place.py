@@ -5,7 +5,7 @@ from pytest_rollout import PickPlace
 
 @pytest.fixture(scope="session", params=["banana", "lemon", "plum"])
 def scene(request):
-    return PickPlace(pick=request.param, place="bowl")
+    return PickPlace(pick=request.param, place="bowl", max_seconds=10)
 
 
 @pytest.mark.rollout(seeds=32, min_rate=0.7)

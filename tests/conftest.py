@@ -1,4 +1,5 @@
 import json
+import sys
 import textwrap
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
@@ -74,6 +75,15 @@ class Project:
         options += [f"--rollout-baseline={baseline}"] if baseline else []
         return self.rerun("--junitxml=junit.xml", *options, *arguments)
 
+    def rollout(self, *arguments):
+        """Run the `rollout` command."""
+        return self.pytester.run(Path(sys.executable).with_name("rollout"), *arguments)
+
+    def edit(self, name, old, new):
+        path = self.path / name
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+
     def rerun(self, *arguments):
         (self.path / "toy.log").unlink(missing_ok=True)
         run = self.pytester.runpytest_subprocess if self.isolated else self.pytester.runpytest
@@ -93,6 +103,9 @@ def project(pytester, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
     monkeypatch.setenv("TOY_LOG", str(pytester.path / "toy.log"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    # Bytecode would hide an edit that is made within the same second.
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:anyio -p no:hypothesispytest")  # Slow to load.
     # pytester moves HOME, which would make Genesis compile its kernels again for every test.
     monkeypatch.setenv("HOME", REAL_HOME)

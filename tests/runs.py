@@ -28,6 +28,7 @@ def make_run(*tasks, paired=True, min_rate=None, look=1, plan=None, edit=lambda 
                     "condition": "reference",
                     "arm": arm,
                     "seed": seed,
+                    "variant": None,
                     "success": success,
                     "ending": "success" if success else "timeout",
                     "steps": 1,

@@ -35,7 +35,7 @@ def test_a_broken_last_task_is_found_before_any_episode(project):
     [
         (["--rollout-policy="], "There is no policy. Give --rollout-policy"),
         (["--rollout-policy=demo:best"], "Choose from: demo:trained"),
-        (["--rollout-policy=toy:missing"], "Cannot import the policy toy:missing"),
+        (["--rollout-policy=toy:missing"], "Cannot import toy:missing"),
         (["--rollout-policy=org/name"], "There is no folder org/name"),
         (["--rollout-baseline=gone.json"], "Cannot read the run gone.json"),
         (["--rollout-batch=0"], "--rollout-batch '0' is not valid"),

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_rollout import Job, PickPlace, SetupError, open_policy
+from pytest_rollout import Job, PickPlace, SetupError, Shift, open_policy
 from pytest_rollout.demo.kinematics import reach
 from pytest_rollout.demo.scripted import Expert
 from pytest_rollout.scenes import franka
@@ -49,10 +49,10 @@ def test_containment(offset, bottom, bowl_width, solved):
 @given(st.integers(0, 10**6), st.sampled_from([0, 0.03, 0.12]))
 def test_a_start_depends_on_the_fruit_and_the_seed_alone(seed, spread):
     scene = PickPlace(spread=spread)
-    start = scene.start(seed)
-    assert start == replace(scene, max_seconds=5, tolerance=0.02).start(seed)
-    assert start != scene.start(seed + 1)
-    assert start != replace(scene, pick="plum").start(seed)
+    start, _ = scene.start(seed)
+    assert start == replace(scene, max_seconds=5, shift=Shift(mass=(1, 2))).start(seed)[0]
+    assert start != scene.start(seed + 1)[0]
+    assert start != replace(scene, pick="plum").start(seed)[0]
     assert all(abs(y) < franka.TABLE_SIZE[1] / 2 - 0.05 for _, y, _ in start.values())
 
 

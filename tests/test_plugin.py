@@ -79,7 +79,7 @@ def test_junit_has_each_episodes_properties_where_its_family_allows(project):
     run = project.run("-o", "junit_family=xunit1", "-n", "2", policy="toy:mostly")
     case = run.xml.find(".//testcase[@name='test_reach[seed01000]']")
     found = {p.get("name"): p.get("value") for p in case.iter("property")}
-    assert found == {key: str(value) for key, value in run.episodes[0].items()}
+    assert found == {key: str(value) for key, value in run.episodes[0].items() if value is not None}
     assert case.find("skipped").get("message") == "timeout after 1 s"
 
 
@@ -257,8 +257,7 @@ def test_a_stored_baseline_gives_the_live_verdict_without_running(project):
 def test_a_stored_baseline_must_be_comparable(project, old, new, cause):
     project.suite("LIMIT = 5\n" + GATED + "    assert episode.seconds < LIMIT")
     project.run("--rollout-out=before")
-    suite = project.path / "test_suite.py"
-    suite.write_text(suite.read_text().replace(old, new) + " # edited")
+    project.edit("test_suite.py", old, new)
     run = project.run(baseline="before")
     assert run.code == 12
     assert cause in run.text

@@ -1,14 +1,14 @@
 """A point on a line that must reach the origin. Cheap enough for tests of the plugin alone."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from pytest_rollout import Policy
-from pytest_rollout.scenes.base import STATE, Interface, Scene
+from pytest_rollout import Policy, Shift
+from pytest_rollout.scenes.base import STATE, Interface, Observation, Scene
 
 
 def log(line):
@@ -26,6 +26,14 @@ class Line(Scene):
     control_hz: float = 10
     settle_steps: int = 0
     fixed_start: float | None = None
+    shift: Shift = field(default_factory=Shift)
+
+    @property
+    def shift_applied(self):
+        return self.shift
+
+    def shifted(self, shift):
+        return replace(self, shift=shift)
 
     @cached_property
     def interface(self):
@@ -74,10 +82,13 @@ class LineWorld:
         return np.array([self.x[slot], self.scenery[slot]])
 
     def observe(self, slot):
-        return {STATE: self.x[slot : slot + 1].copy()}
+        return Observation({STATE: self.x[slot : slot + 1].copy()})
 
     def is_solved(self, slot):
         return abs(self.x[slot]) < 0.1
+
+    def is_over(self, slot):
+        return False
 
     def measure(self, slot):
         return {"x": float(self.x[slot])}

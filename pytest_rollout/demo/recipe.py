@@ -20,13 +20,15 @@ from pytest_rollout.demo.scripted import Expert
 from pytest_rollout.engine.engine import Engine
 from pytest_rollout.engine.slot import Job
 from pytest_rollout.policies.base import Context
-from pytest_rollout.scenes.base import ACTION, Array, Observation, Scene
+from pytest_rollout.policies.images import shrink
+from pytest_rollout.policies.provenance import Provenance
+from pytest_rollout.scenes.base import ACTION, ENVIRONMENT_STATE, Array, Observation, Scene
 from pytest_rollout.scenes.pick_place import FRUITS, PickPlace
+from pytest_rollout.scenes.shift import LIMITS
 
 DATASET_NAME = "pytest-rollout/pick-place"
 TRAINING_SEEDS = range(200)
 STEPS = {"early": 600, "trained": 3000}
-LEARNING_RATE = 1.5e-3
 SMALL_ACT = {
     "chunk_size": 20,
     "n_action_steps": 20,
@@ -42,8 +44,8 @@ SMALL_ACT = {
 class Demonstrator(Expert):
     """The expert, asked one action at a time so that every observation is kept."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, fps: int) -> None:
+        super().__init__(fps)
         self.seen: defaultdict[tuple[Scene, int], list[Observation]] = defaultdict(list)
 
     def chunk(self, context: Context) -> Array:
@@ -53,28 +55,43 @@ class Demonstrator(Expert):
         return np.asarray(context.memory["plan"].pop(0))
 
 
-def record(root: Path, scenes: Sequence[Scene], seeds: range) -> None:
-    """Write the expert's successful episodes as a LeRobot dataset."""
-    expert, interface = Demonstrator(), scenes[0].interface
-    features = {
+def record(
+    root: Path,
+    scenes: Sequence[Scene],
+    seeds: range,
+    fps: int = 10,
+    image_size: tuple[int, int] | None = None,
+) -> None:
+    """Write the expert's successes as a LeRobot dataset: the objects' poses, or else images."""
+    expert, interface = Demonstrator(fps), scenes[0].interface
+    features: dict[str, dict[str, object]] = {
         key: {"dtype": "float32", "shape": (len(names),), "names": list(names)}
         for key, names in {**interface.vectors, ACTION: interface.action}.items()
     }
-    dataset = LeRobotDataset.create(DATASET_NAME, int(expert.fps), features, root, "franka")
+    if image_size:
+        del features[ENVIRONMENT_STATE]
+        image = {"shape": (*image_size, 3), "names": ["height", "width", "channels"]}
+        features |= {key: {"dtype": "image", **image} for key in interface.cameras}
+    dataset = LeRobotDataset.create(DATASET_NAME, fps, features, root, "franka", use_videos=False)
     jobs = [Job(scene, expert, seed) for seed in seeds for scene in scenes]
     for job, episode in zip(jobs, Engine("cpu").run(jobs), strict=True):
         seen = expert.seen.pop((job.scene, job.seed))
-        if episode.success:
-            for observation, action in zip(seen, episode.actions, strict=True):
-                frame = {key: observation[key] for key in features if key != ACTION}
-                dataset.add_frame(
-                    {**frame, ACTION: action, "task": job.scene.interface.instruction}
-                )
-            dataset.save_episode()
+        if not episode.success:
+            continue
+        for observation, action in zip(seen, episode.actions, strict=True):
+            frame = {key: observation[key] for key in features if key != ACTION}
+            if image_size:
+                frame |= {key: shrink(frame[key], image_size) for key in interface.cameras}
+            dataset.add_frame({**frame, ACTION: action, "task": job.scene.interface.instruction})
+        dataset.save_episode()
     dataset.finalize()
+    support = {name: scenes[0].shift_applied.span(name) for name in LIMITS}
+    Provenance(support=support, seeds=list(seeds)).write(root)
 
 
-def train(work: Path, policy: Mapping[str, object], steps: int, **options: object) -> None:
+def train(
+    work: Path, policy: Mapping[str, object], steps: int, rate: float, **options: object
+) -> None:
     """Train an ACT on `work/dataset` into `work/run`, with relative paths in what it saves."""
     settings = {
         "dataset.repo_id": DATASET_NAME,
@@ -85,12 +102,12 @@ def train(work: Path, policy: Mapping[str, object], steps: int, **options: objec
         # ACT's own preset keeps the rate constant, which leaves the grasp millimetres off.
         "use_policy_training_preset": False,
         "optimizer.type": "adamw",
-        "optimizer.lr": LEARNING_RATE,
+        "optimizer.lr": rate,
         "scheduler.type": "cosine_decay_with_warmup",
         "scheduler.num_warmup_steps": 50,
         "scheduler.num_decay_steps": steps,
-        "scheduler.peak_lr": LEARNING_RATE,
-        "scheduler.decay_lr": LEARNING_RATE / 100,
+        "scheduler.peak_lr": rate,
+        "scheduler.decay_lr": rate / 100,
         "policy.type": "act",
         "policy.device": "cpu",
         "policy.push_to_hub": False,
@@ -119,7 +136,7 @@ def main(work: Path) -> None:
     # A longer dwell keeps the release and the retreat in the demonstrations.
     scenes = [PickPlace(pick=fruit, dwell_seconds=1.0) for fruit in FRUITS]
     record(work / "dataset", scenes, TRAINING_SEEDS)
-    train(work, SMALL_ACT, STEPS["trained"], save_freq=100, batch_size=64)
+    train(work, SMALL_ACT, STEPS["trained"], rate=1.5e-3, save_freq=STEPS["early"], batch_size=64)
     for name, step in STEPS.items():
         saved = work / "run" / "checkpoints" / f"{step:06d}" / "pretrained_model"
         install(saved, FOLDER / "checkpoints" / name)

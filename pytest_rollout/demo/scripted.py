@@ -45,8 +45,10 @@ def attempt(joints: Array, fruit: Sequence[float], bowl: Sequence[float], fps: f
 
 @cache
 def average_attempt(scene: PickPlace, fps: float) -> Array:
-    starts = [scene.start(seed) for seed in range(200)]
-    fruit, bowl = (np.mean([s[name] for s in starts], axis=0) for name in (scene.pick, scene.place))
+    starts = [scene.start(seed)[0] for seed in range(200)]
+    fruit, bowl = (
+        np.mean([s[name] for s in starts], axis=0) for name in (scene.fruit, scene.place)
+    )
     return attempt(np.array(franka.HOME), fruit.tolist(), bowl[:2].tolist(), fps)
 
 
@@ -61,7 +63,8 @@ class Scripted(Policy):
         return f"demo:{type(self).__name__.lower()}"
 
     def problems(self, scene: Scene) -> list[str]:
-        return [] if isinstance(scene, PickPlace) else ["It knows only the PickPlace scene."]
+        fits = isinstance(scene, PickPlace) and ENVIRONMENT_STATE in scene.interface.vectors
+        return [] if fits else ["It knows only the PickPlace scene."]
 
     def plan(self, contexts: Sequence[Context]) -> list[Array]:
         return [self.chunk(context) for context in contexts]

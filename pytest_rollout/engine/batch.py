@@ -15,6 +15,7 @@ class Batch:
     def __init__(self, world: World, slots: int) -> None:
         self.finished: dict[Job, Episode] = {}
         self._world = world
+        self._slots = slots
         self._free = list(reversed(range(slots)))
         self._busy: dict[int, Slot] = {}
         self._running: set[Job] = set()
@@ -48,6 +49,13 @@ class Batch:
             slot.wait -= 1
         # A diverged slot must be cleared before the next step, or it stops the whole world.
         return ended + self._retire()
+
+    def abandon(self) -> None:
+        for index in self._busy:
+            self._world.clear(index)
+        self._free = list(reversed(range(self._slots)))
+        self._busy.clear()
+        self._running.clear()
 
     def _plan(self, slots: list[Slot]) -> None:
         asking: defaultdict[Policy, list[Slot]] = defaultdict(list)

@@ -1,12 +1,18 @@
 """Where episodes run, and how many at once."""
 
+import os
+import platform
+import sys
+from importlib.metadata import distributions
 from importlib.util import find_spec
 
 from pytest_rollout.errors import SetupError
+from pytest_rollout.scenes.base import Scene
 
 CPU_SLOTS = 16
 """Larger batches are no faster for each episode, and end with more slots idle."""
 GPU_SLOTS = 256
+LIBRARIES = ("pytest-rollout", "genesis-world", "lerobot", "torch", "numpy")
 
 
 def choose_device(requested: str, worth_a_gpu: bool = True) -> str:
@@ -26,5 +32,28 @@ def choose_device(requested: str, worth_a_gpu: bool = True) -> str:
     )
 
 
-def default_slots(device: str) -> int:
-    return CPU_SLOTS if device == "cpu" else GPU_SLOTS
+def default_slots(scene: Scene, device: str) -> int:
+    if scene.gains_from_batching:
+        return CPU_SLOTS if device == "cpu" else GPU_SLOTS
+    # Then only inference can gain, and on a CPU that runs row by row.
+    return 1 if device == "cpu" else CPU_SLOTS
+
+
+def describe_runtime(device: str) -> dict[str, str]:
+    runtime = {
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+        "device": device,
+        "hardware": platform.machine(),
+        # Genesis picks one by itself when this is not set.
+        "opengl": os.environ.get("PYOPENGL_PLATFORM", "unknown"),
+    }
+    for name in LIBRARIES:
+        runtime[name] = next((found.version for found in distributions(name=name)), "unknown")
+    if device != "cpu":
+        torch = sys.modules["torch"]
+        runtime["hardware"] = torch.cuda.get_device_name()
+        runtime["gpu_runtime"] = (
+            f"HIP {torch.version.hip}" if torch.version.hip else f"CUDA {torch.version.cuda}"
+        )
+    return runtime

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from pytest_rollout.engine.batch import Batch
-from pytest_rollout.engine.clock import Clock
+from pytest_rollout.engine.clock import UNKNOWN_FPS, Clock
 from pytest_rollout.engine.device import choose_device, default_slots
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.engine.slot import Job
@@ -39,13 +39,15 @@ class Engine:
         self.device = choose_device(self.device, uses_gpu)
         scenes: dict[Policy, list[Scene]] = {}
         episodes: Counter[Hashable] = Counter()
+        most: dict[Hashable, int] = {}
         for (scene, policy), number in workload.items():
             scenes.setdefault(policy, []).append(scene)
             episodes[scene.world_key] += number
+            most[scene.world_key] = self.slots or default_slots(scene, self.device)
         for policy in scenes:
             self.audit(policy, scenes[policy])
         for key, number in episodes.items():
-            self._slots.setdefault(key, min(self.slots or default_slots(self.device), number))
+            self._slots.setdefault(key, min(most[key], number))
 
     def audit(self, policy: Policy, scenes: Sequence[Scene]) -> None:
         """Load a policy, or refuse it with every problem at once. Starts no simulator."""
@@ -54,6 +56,8 @@ class Engine:
             problems += policy.problems(scene)
             with collect_into(problems):
                 Clock.of(scene, policy.fps)
+        if policy.fps is None:
+            problems.append(UNKNOWN_FPS)
         if policy not in self._loaded:
             with collect_into(problems):
                 policy.load(choose_device(self.device, policy.can_use_gpu))
@@ -70,10 +74,15 @@ class Engine:
         key = job.scene.world_key
         batch = self._batches.get(key) or self._build(job.scene)
         waiting = chain([job], (other for other in upcoming if other.scene.world_key == key))
-        while job not in batch.finished:
-            batch.fill(waiting)
-            if ended := batch.advance():
-                self.on_ended(ended)
+        try:
+            while job not in batch.finished:
+                batch.fill(waiting)
+                if ended := batch.advance():
+                    self.on_ended(ended)
+        except BaseException:
+            # Episodes caught in mid-step could not go on as they would have alone.
+            batch.abandon()
+            raise
         return batch.finished[job]
 
     def forget_before(self, seed: int) -> None:

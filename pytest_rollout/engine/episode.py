@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pytest_rollout.records.run import Ending
-from pytest_rollout.scenes.base import Array
+from pytest_rollout.scenes.base import Array, Scene
 
-START_DECIMALS = 4
+START_DECIMALS = 5
 
 
 def _digest(array: Array) -> str:
@@ -19,6 +19,7 @@ def _digest(array: Array) -> str:
 @dataclass(frozen=True)
 class Episode:
     seed: int
+    scene: Scene = field(repr=False)
     ending: Ending
     steps: int
     """Actions that the policy took."""

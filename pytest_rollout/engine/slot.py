@@ -17,17 +17,20 @@ from pytest_rollout.scenes.base import Array, Scene, World
 
 @dataclass(frozen=True)
 class Job:
-    """An episode is a function of these three, and of nothing else."""
+    """An episode is a function of the scene, the policy and the seed, and of nothing else."""
 
     scene: Scene
     policy: Policy
     seed: int
+    repeat: bool = False
+    """Sets a job apart from its twin, so that both are simulated."""
 
 
 class Slot:
     def __init__(self, world: World, index: int, job: Job) -> None:
+        scene = job.scene.for_seed(job.seed)
         self.job = job
-        self.context = Context(job.scene, job.seed, deque(maxlen=job.policy.history))
+        self.context = Context(scene, job.seed, deque(maxlen=job.policy.history))
         self.ending: Ending | None = None
         self.wait = job.scene.interface.settle_steps
         """Control steps until this episode next needs attention."""
@@ -37,7 +40,7 @@ class Slot:
         self._queue: deque[Array] = deque()
         self._streak = 0
         self._actions: list[Array] = []
-        world.reset(index, job.scene, job.seed)
+        world.reset(index, scene, job.seed)
         self._states = [world.state(index)]
 
     @property
@@ -58,14 +61,14 @@ class Slot:
         self._streak = self._streak + 1 if solved else 0
         if self._streak >= self._clock.dwell_checks:
             self.ending = "success"
-        elif len(self._actions) >= self._clock.max_steps:
+        elif len(self._actions) >= self._clock.max_steps or self._world.is_over(self._index):
             self.ending = "timeout"
         elif len(self._queue) < self.job.policy.history:
-            seen = self.context.observations
+            observation = self._world.observe(self._index)
+            observation.is_first = not self._actions
             # The first observation also stands in for the history that does not exist yet.
-            seen.extend(
-                [self._world.observe(self._index)] * (1 if seen else self.job.policy.history)
-            )
+            copies = self.job.policy.history if observation.is_first else 1
+            self.context.observations.extend([observation] * copies)
 
     def accept(self, plan: ArrayLike) -> None:
         try:
@@ -106,6 +109,7 @@ class Slot:
         states.flags.writeable = False
         return Episode(
             seed=self.job.seed,
+            scene=self.context.scene,
             ending=self.ending,
             steps=len(self._actions),
             seconds=len(self._actions) / self._clock.fps,

@@ -33,6 +33,13 @@ class Decision:
 def decide(run: Run) -> Decision:
     if broken := run.problems or flaws(run):
         return Decision(Verdict.INVALID, list(broken))
+    decision = _apply_gates(run)
+    if run.gaps and decision.verdict is not Verdict.HOLD:
+        return replace(decision, verdict=Verdict.INVALID, reasons=run.gaps)
+    return decision
+
+
+def _apply_gates(run: Run) -> Decision:
     tasks = [task for task in run.protocol.tasks if task.is_gated]
     if not tasks:
         return Decision(None, ["This run has no gate. Declare one with min_rate or a baseline."])

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pytest_rollout.gates.pairs import differing
 from pytest_rollout.records.protocol import Arm, Task
 from pytest_rollout.records.run import Run
 from pytest_rollout.text import count, seed_list, some
 
 BROKEN_ENDINGS = {"diverged", "invalid_action"}
+LEAST_DISTINCT_SHARE = 0.9
+"""Fair draws can coincide now and then. More repeats than this mean that seeds are ignored."""
 
 
 def flaws(run: Run) -> list[str]:
@@ -37,19 +40,25 @@ def _missing(run: Run, tasks: Sequence[Task]) -> Iterator[str]:
 
 
 def _start_flaws(run: Run, task: Task) -> Iterator[str]:
-    candidate, baseline = run.of(task, "candidate"), run.of(task, "baseline")
+    candidate, reference = run.of(task, "candidate"), run.reference(task)
     distinct = len(set(candidate["start"]))
-    if distinct < len(candidate):
+    if distinct < LEAST_DISTINCT_SHARE * len(candidate):
         yield (
             f"{task.label} has {len(candidate)} episodes but {count(distinct, 'distinct start')}, "
             "and repeats are not evidence. Draw each start from its seed."
         )
-    seeds, new, old = np.intersect1d(candidate["seed"], baseline["seed"], return_indices=True)
-    if unequal := seeds[candidate["start"][new] != baseline["start"][old]].tolist():
-        yield (
-            f"{task.label}: the candidate and the baseline had different starts on "
-            f"{seed_list(unequal)}. A start must depend on its seed alone."
-        )
+    others = {
+        "the baseline": run.of(task, "baseline"),
+        "its repeat": run.repeated.of(task, "candidate"),
+    }
+    if reference:
+        others["the reference"] = run.of(reference, "candidate")
+    for name, other in others.items():
+        if unequal := differing(candidate, other, "start"):
+            yield (
+                f"{task.label}: the candidate and {name} had different starts on "
+                f"{seed_list(unequal)}. A start must depend on its seed alone."
+            )
 
 
 def _never_worked(run: Run, tasks: Sequence[Task], arm: Arm) -> Iterator[str]:

@@ -11,6 +11,18 @@ from numpy.typing import NDArray
 from pytest_rollout.records.run import Episodes
 
 
+def join(one: Episodes, other: Episodes) -> tuple[Episodes, Episodes]:
+    """Each side's episodes on the seeds that both ran, in seed order."""
+    _, first, second = np.intersect1d(one["seed"], other["seed"], return_indices=True)
+    return one.take(first), other.take(second)
+
+
+def differing(one: Episodes, other: Episodes, column: str) -> list[int]:
+    """The shared seeds on which the two sides differ in `column`."""
+    one, other = join(one, other)
+    return list(one["seed"][one[column] != other[column]].tolist())
+
+
 @dataclass(frozen=True)
 class Pairs:
     seed: NDArray[Any]
@@ -20,10 +32,8 @@ class Pairs:
 
     @classmethod
     def of(cls, baseline: Episodes, candidate: Episodes) -> Self:
-        """Join on the seeds that both arms ran."""
-        seed, old, new = np.intersect1d(baseline["seed"], candidate["seed"], return_indices=True)
-        change = candidate["success"][new].astype(int) - baseline["success"][old]
-        return cls(seed, candidate["start"][new], change)
+        old, new = join(baseline, candidate)
+        return cls(new["seed"], new["start"], new["success"].astype(int) - old["success"])
 
     @classmethod
     def pooled(cls, tasks: Sequence[Self]) -> Self:

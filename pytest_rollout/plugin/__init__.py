@@ -1,7 +1,8 @@
 """The pytest entry point. Every run imports it, so the rest loads at the first rollout test."""
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
@@ -17,13 +18,13 @@ RUNNER = "rollout-runner"
 
 
 def _runner(config: pytest.Config) -> "Runner":
-    from pytest_rollout.plugin.runner import Runner
-
     if not config.pluginmanager.has_plugin(RUNNER):
-        config.pluginmanager.register(Runner(config), RUNNER)
-    runner = config.pluginmanager.get_plugin(RUNNER)
-    assert isinstance(runner, Runner)
-    return runner
+        from pytest_rollout.plugin.locks import LockWriter
+        from pytest_rollout.plugin.runner import Runner
+
+        kind = LockWriter if config.getoption("rollout_write_lock") else Runner
+        config.pluginmanager.register(kind(config), RUNNER)
+    return cast("Runner", config.pluginmanager.get_plugin(RUNNER))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -33,10 +34,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "rollout(seeds=32, min_rate=None, gate=True): run the test once for each seed, on the "
-        "`episode` that the policy produced. min_rate is a floor on the success rate; "
-        "gate=False only reports.",
+        "rollout(seeds=32, min_rate=None, gate=True, baseline=True, conditions={}): run the test "
+        "once for each seed, on the `episode` that the policy produced. min_rate is a floor on "
+        "the success rate; gate=False only reports.",
     )
+    if config.getoption("rollout_write_lock"):
+        _runner(config)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> None:
+    # A lock must be noticed even when every test that it covers has been deleted.
+    if file_path.name == "rollout.lock":
+        _runner(parent.config).suite.locks.add(file_path)
 
 
 @pytest.hookimpl(trylast=True)

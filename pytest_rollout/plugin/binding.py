@@ -2,16 +2,19 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
 
+from pytest_rollout.engine.clock import Clock
+from pytest_rollout.engine.slot import Job
 from pytest_rollout.errors import SetupError
 from pytest_rollout.plugin.settings import Settings
-from pytest_rollout.policies.base import Policy
+from pytest_rollout.plugin.suite import Case
+from pytest_rollout.policies.base import Policy, notices_of
 from pytest_rollout.policies.sources import open_policy
 from pytest_rollout.records.protocol import Arm, Setting, Task
-from pytest_rollout.scenes.base import Scene
+from pytest_rollout.scenes.base import Scene, as_scene
 
 
 class Policies:
@@ -19,7 +22,7 @@ class Policies:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._opened: dict[str, Policy] = {}
+        self._opened: dict[object, Policy] = {}
 
     def open(self, source: object, arm: Arm) -> Policy:
         if source is None:
@@ -42,31 +45,45 @@ class Binding:
     scene: Scene
     policies: dict[Arm, Policy]
 
-    def matches(self, other: "Binding") -> bool:
+    @classmethod
+    def of(cls, task: Task, case: Case, fixture: object, policies: dict[Arm, Policy]) -> Self:
+        scene = as_scene(fixture)
+        return cls(task, scene.shifted(case.shift) if case.shift else scene, policies)
+
+    def job(self, case: Case) -> Job:
+        return Job(self.scene, self.policies[case.arm], case.seed, case.repeat)
+
+    def matches(self, other: Self) -> bool:
         return self.scene == other.scene and all(
-            policy is other.policies[arm] or _record(policy) == _record(other.policies[arm])
+            policy is other.policies[arm] or _identity(policy) == _identity(other.policies[arm])
             for arm, policy in self.policies.items()
         )
 
     def frozen(self) -> Task:
         """The task with all that its fixtures decide filled in."""
         scene, interface = self.scene, self.scene.interface
-        described = to_jsonable_python(scene.describe(), serialize_unknown=True)
         setting = Setting(
             simulator=scene.simulator,
-            scene=described,
+            scene=to_jsonable_python(scene.describe(), serialize_unknown=True),
             instruction=interface.instruction,
-            observation={key: list(names) for key, names in interface.vectors.items()},
+            observation=to_jsonable_python({**interface.vectors, **interface.cameras}),
             action=list(interface.action),
             timing={"control_hz": interface.control_hz, "settle_steps": interface.settle_steps},
         )
-        policies = {arm: _record(policy) for arm, policy in self.policies.items()}
+        policies = {arm: self._record(policy) for arm, policy in self.policies.items()}
         return self.task.model_copy(update={"setting": setting, "policies": policies})
 
     def notices(self) -> list[str]:
-        seeds = self.task.seed_range
-        return [text for p in self.policies.values() for text in p.notices(self.scene, seeds)]
+        return notices_of(self.scene, self.task.seed_range, *self.policies.values())
+
+    def _record(self, policy: Policy) -> dict[str, Any]:
+        clock = Clock.of(self.scene, policy.fps)
+        return _identity(policy) | {
+            "dwell_checks": clock.dwell_checks,
+            "max_steps": clock.max_steps,
+            "support": policy.provenance.label(self.scene.shift_applied),
+        }
 
 
-def _record(policy: Policy) -> dict[str, Any]:
+def _identity(policy: Policy) -> dict[str, Any]:
     return {"name": policy.name, **policy.describe(), "fps": policy.fps}

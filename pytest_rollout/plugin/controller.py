@@ -1,7 +1,7 @@
 """The side of the plugin that decides. One decision gives the exit code, the text and the XML."""
 
 import os
-import shlex
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,21 @@ from pytest_rollout.errors import collect_into
 from pytest_rollout.gates.decision import Decision, decide
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.plugin import outcome
+from pytest_rollout.plugin.next_look import next_look
 from pytest_rollout.plugin.progress import Progress
-from pytest_rollout.plugin.recorder import Recorder
+from pytest_rollout.plugin.recorder import BindingLock, Recorder
 from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.records import store
+from pytest_rollout.records.lock import Lock
 from pytest_rollout.records.protocol import Task
-from pytest_rollout.records.run import Run
 from pytest_rollout.report import junit, terminal
 from pytest_rollout.text import count
 
-COLOURS = {Verdict.SHIP: "green", Verdict.HOLD: "red", Verdict.INVALID: "red"}
+COLOURS: dict[Verdict | None, str] = {
+    Verdict.SHIP: "green",
+    Verdict.HOLD: "red",
+    Verdict.INVALID: "red",
+}
 OVERRULED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 """pytest's exit codes that a verdict replaces. An interruption or a crash keeps its own."""
 
@@ -31,7 +36,7 @@ class Controller:
     """Its public methods that are not hooks are what runners call, through `link`."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self.first_episode = 0
+        self.first_episode = sys.maxsize
         self.hand_size = 1
         self.capacity = CPU_SLOTS
         self._config = config
@@ -54,6 +59,7 @@ class Controller:
     def announce(
         self,
         tasks: list[Any],
+        locks: list[Any],
         problems: list[str],
         blind_spots: list[str],
         first_episode: int,
@@ -68,22 +74,25 @@ class Controller:
                 self._xml.unlink(missing_ok=True)
             recorder.problems += problems
             with collect_into(recorder.problems):
-                recorder.begin([Task(**task) for task in tasks])
+                bound = [BindingLock(**each | {"lock": Lock(**each["lock"])}) for each in locks]
+                recorder.begin([Task(**task) for task in tasks], bound)
             self.hand_size = sum(len(task.arms) for task in recorder.tasks.values()) or 1
             self._start_progress(episodes)
             self._may_run = not recorder.problems
             if any(task.is_gated for task in recorder.tasks.values()):
-                recorder.problems += blind_spots
+                recorder.gaps += blind_spots
         return self._may_run
 
-    def freeze(self, tasks: list[Any], notices: list[str], device: str, capacity: int) -> None:
-        is_first = self._recorder.device == "unknown"
-        self._recorder.device = device
+    def freeze(self, tasks: list[Any], notices: list[str], runtime: Any, capacity: int) -> None:
+        is_first = self._recorder.runtime["device"] == "unknown"
+        self._recorder.runtime |= runtime
         self._recorder.notices += notices
         self._recorder.freeze([Task(**task) for task in tasks])
         self.capacity = max(capacity, 1)
         if self._progress and is_first:
-            self._progress.say(f"running on {device}, up to {count(capacity, 'episode')} at once")
+            self._progress.say(
+                f"running on {runtime['device']}, {count(capacity, 'episode')} at a time"
+            )
 
     def problem(self, text: str) -> None:
         self._recorder.problems.append(text)
@@ -100,8 +109,8 @@ class Controller:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._progress and (report.when == "call" or not report.passed):
             self._progress.make_way()
-        if carried := outcome.take_record(report):
-            self._recorder.add(dict(carried[0]), carried[1])
+        if carried := outcome.take_episode(report):
+            self._recorder.add(*carried)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
@@ -140,27 +149,14 @@ class Controller:
             code = int(session.exitstatus)
             store.write_run(folder, run, _as_json(decision) | {"exit_code": code})
             if decision.verdict is Verdict.COLLECT_MORE:
-                conclusion += self._next_look(run, folder)
+                arguments = self._config.invocation_params.args
+                conclusion += next_look(run, _short(folder), arguments)
             conclusion.append(f"Record: {_short(folder / store.RUN_FILE)}")
         results = [*terminal.results(run), *(f"Notice: {notice}" for notice in run.notices)]
         if self._xml and self._xml.exists():
             strict = self._config.getini("junit_family") == "xunit2"
             junit.add_verdict(self._xml, decision, results + conclusion, strict)
-        self._report = results, conclusion, COLOURS.get(decision.verdict, "yellow")  # type: ignore[arg-type]
-
-    def _next_look(self, run: Run, folder: Path) -> list[str]:
-        tasks = run.protocol.tasks
-        seeds = {task.seeds for task in tasks}
-        if len(seeds) == 1:
-            more, total = f"{count(tasks[0].seeds, 'more seed')} for each task", 2 * tasks[0].seeds
-        else:
-            more = f"{sum(task.seeds for task in tasks)} more seeds, doubling each task's"
-            total = f"{2 * tasks[0].seeds // tasks[0].first_look}x"  # type: ignore[assignment]
-        arguments = _without(
-            self._config.invocation_params.args, "--rollout-out", "--rollout-seeds"
-        )
-        added = [f"--rollout-out={_short(folder)}", "--rollout-resume", f"--rollout-seeds={total}"]
-        return [f"The next look needs {more}:", f"  {shlex.join(['pytest', *arguments, *added])}"]
+        self._report = results, conclusion, COLOURS.get(decision.verdict, "yellow")
 
     def _start_progress(self, episodes: int) -> None:
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")
@@ -184,15 +180,3 @@ def _as_json(decision: Decision) -> dict[str, Any]:
 
 def _short(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-
-
-def _without(arguments: tuple[str, ...], *options: str) -> list[str]:
-    """Drop --rollout-resume, and `options` with their values."""
-    kept = []
-    for before, argument in zip(("", *arguments), map(str, arguments), strict=False):
-        if before not in options and argument.partition("=")[0] not in (
-            *options,
-            "--rollout-resume",
-        ):
-            kept.append(argument)
-    return kept

@@ -4,7 +4,7 @@ Reports leave a worker only between tests, which is too late for progress and fo
 """
 
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
@@ -21,8 +21,7 @@ _lock = threading.RLock()
 
 def controller(config: pytest.Config) -> "Controller | None":
     """The controller, once a rollout test has been collected."""
-    found: Any = config.pluginmanager.get_plugin(CONTROLLER)
-    return found  # type: ignore[no-any-return]
+    return cast("Controller | None", config.pluginmanager.get_plugin(CONTROLLER))
 
 
 def call(config: pytest.Config, method: str, **arguments: Any) -> Any:

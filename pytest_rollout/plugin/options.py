@@ -19,6 +19,7 @@ OPTIONS: dict[str, tuple[str, Literal["string", "int", "float", "bool"], str]] =
     "device": ("D", "string", "auto (default), cpu or cuda. A named device never falls back"),
     "out": ("DIR", "string", "The run's folder (default: a new one under rollout-results/)"),
     "resume": ("", "bool", "Keep that folder's episodes, and run only the missing ones"),
+    "repeat": ("", "bool", "Run the candidate twice on each seed, and report where it differs"),
 }
 
 
@@ -31,3 +32,4 @@ def add_to(parser: pytest.Parser) -> None:
         else:
             group.addoption(flag, dest=key, metavar=metavar, help=text)
         parser.addini(key, text, type=kind, default=None)
+    group.addoption("--rollout-write-lock", action="store_true", help="What `rollout lock` runs")

@@ -10,27 +10,64 @@ import pytest
 
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.errors import SetupError
-from pytest_rollout.records.protocol import Arm, Task
+from pytest_rollout.plugin.suite import case_of
+from pytest_rollout.records.protocol import Task
 from pytest_rollout.records.run import Row
 
+EPISODE = pytest.StashKey[Episode]()
+OBJECTION = pytest.StashKey[str]()
+IN_BODY = pytest.StashKey[bool]()
 STATUSES = {
     "missed": ("missed", "x", "MISSED"),
     "kept": ("kept", "", "KEPT"),
     "not run": ("not run", "", ""),
 }
 """How the terminal counts and shows each status that an episode can have beyond pytest's own."""
+SKIP_REASONS = {
+    "kept": "Kept from the run that this one resumes.",
+    "not run": "The set-up is broken; see rollout::gate.",
+}
 
 
-def record(
-    report: pytest.TestReport, task: Task, arm: Arm, episode: Episode, objection: str | None
-) -> Row:
-    """Put the episode on its report, which carries it to the controller."""
-    miss = objection if episode.success else f"{episode.ending} after {episode.seconds:g} s"
+def score(
+    item: pytest.Item, task: Task, report: pytest.TestReport, error: BaseException | None
+) -> None:
+    """Join the scene's rule and the body's assertions into the episode's outcome."""
+    if error or report.failed:
+        item.stash.setdefault(OBJECTION, first_line(error) if error else "another plugin failed it")
+    miss = item.stash.get(OBJECTION, None)
+    if IN_BODY in item.stash:
+        # A subtest reports while the body is still running, and its failure does not raise.
+        miss = miss if error else None
+    else:
+        episode = item.stash[EPISODE]
+        del item.stash[EPISODE]
+        miss = miss if episode.success else f"{episode.ending} after {episode.seconds:g} s"
+        _attach(item, task, report, episode, miss)
+    if miss and not task.must_always_pass:
+        # A miss is a measurement, not a red test.
+        report.outcome, report.longrepr, report.wasxfail = "skipped", None, miss
+        vars(report)["rollout_status"] = "missed"
+    elif miss and not report.failed:
+        vars(report).pop("wasxfail", None)
+        report.outcome = "failed"
+        report.longrepr = (
+            f"The episode missed: {miss}. With no min_rate and no baseline, every seed must "
+            "succeed. To report without judging, use rollout(gate=False)."
+        )
+
+
+def _attach(
+    item: pytest.Item, task: Task, report: pytest.TestReport, episode: Episode, miss: str | None
+) -> None:
+    """Put the episode on its report, which carries it to the controller and into the XML."""
+    case = case_of(item)
     row = Row(
         task=task.name,
         condition=task.condition,
-        arm=arm,
+        arm=case.arm,
         seed=episode.seed,
+        variant=episode.scene.variant_name,
         success=miss is None,
         ending=episode.ending,
         steps=episode.steps,
@@ -40,34 +77,21 @@ def record(
     )
     states = io.BytesIO()
     np.save(states, episode.states)
-    vars(report)["rollout"] = {"row": row, "states": base64.b64encode(states.getvalue()).decode()}
-    if miss and not task.must_always_pass:
-        mark_missed(report, miss)
-    elif miss and not report.failed:
-        vars(report).pop("wasxfail", None)
-        report.outcome = "failed"
-        report.longrepr = (
-            f"The episode missed: {miss}. With no min_rate and no baseline, every seed must "
-            "succeed. To report without judging, use rollout(gate=False)."
-        )
-    return row
+    vars(report)["rollout"] = row, base64.b64encode(states.getvalue()).decode(), case.repeat
+    item.user_properties.extend(pair for pair in row.items() if pair[1] is not None)
 
 
-def take_record(report: pytest.TestReport) -> tuple[Row, bytes] | None:
+def take_episode(report: pytest.TestReport) -> tuple[dict[str, Any], bytes, bool] | None:
     """Take the episode off its report, which pytest keeps until the end of the run."""
-    carried = vars(report).pop("rollout", None)
-    return carried and (carried["row"], base64.b64decode(carried["states"]))
+    if "rollout" not in vars(report):
+        return None
+    row, states, is_repeat = vars(report).pop("rollout")
+    return row, base64.b64decode(states), is_repeat
 
 
-def mark_missed(report: pytest.TestReport, reason: str) -> None:
-    """A miss is a measurement, not a red test."""
-    report.outcome, report.longrepr, report.wasxfail = "skipped", None, reason
-    vars(report)["rollout_status"] = "missed"
-
-
-def mark_skipped(report: pytest.TestReport, status: str, reason: str) -> None:
+def mark_skipped(report: pytest.TestReport, status: str) -> None:
     path, line, _ = report.location
-    report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, reason)
+    report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, SKIP_REASONS[status])
     vars(report).pop("wasxfail", None)
     vars(report)["rollout_status"] = status
 

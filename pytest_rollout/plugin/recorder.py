@@ -1,19 +1,36 @@
 """Gathers one run's protocol and episodes, from this run's workers and from earlier runs."""
 
-import platform
-from importlib.metadata import distributions
+import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pytest_rollout.errors import SetupError, refuse
+from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.records import store
-from pytest_rollout.records.comparable import baseline_mismatches, resume_mismatches
+from pytest_rollout.records.lock import Lock
 from pytest_rollout.records.protocol import Plan, Protocol, Task, differences
-from pytest_rollout.records.run import Episodes, Run
+from pytest_rollout.records.reuse import as_baseline, check_resume, resumable_rows
+from pytest_rollout.records.run import Episodes, Run, row_key
+from pytest_rollout.text import some
 
-LIBRARIES = ("pytest-rollout", "genesis-world", "lerobot", "torch", "numpy")
 RESULTS = "rollout-results"
+UNFINISHED = {
+    "verdict": Verdict.INVALID,
+    "reasons": ["The run has not finished."],
+    "gates": [],
+    "exit_code": Verdict.INVALID.exit_code,
+}
+
+
+@dataclass(frozen=True)
+class BindingLock:
+    path: str
+    lock: Lock
+    keys: list[tuple[str, str]]
+    """The tasks of this run that it governs."""
+    expects_all: bool
 
 
 class Recorder:
@@ -23,11 +40,14 @@ class Recorder:
         self.plan = Plan()
         self.tasks: dict[tuple[str, str], Task] = {}
         self.problems: list[str] = []
+        self.gaps: list[str] = []
         self.notices: list[str] = []
-        self.device = "unknown"
+        self.runtime: dict[str, Any] = {"device": "unknown"}
         self._settings = settings
         self._root = root
+        self._locks: list[BindingLock] = []
         self._rows: dict[tuple[str, str, str, int], dict[str, Any]] = {}
+        self._repeats: dict[tuple[str, str, str, int], dict[str, Any]] = {}
         self._states: store.StateArchive | None = None
         self._earlier: Run | None = None
         self._baseline: Run | None = None
@@ -39,49 +59,53 @@ class Recorder:
             self._baseline = store.read_run(self._settings.stored_baseline)
         if self._settings.resume and (self._out / store.RUN_FILE).exists():
             self._earlier = store.read_run(self._out)
-            self.plan = self._earlier.protocol.plan
 
     def earlier_progress(self) -> dict[str, Any]:
         """What a resumed run already has: each test's seeds, and the episodes to keep."""
-        tasks = self._earlier.protocol.tasks if self._earlier else []
+        if self._earlier is None:
+            return {"seeds": {}, "done": []}
+        tasks = self._earlier.protocol.tasks
         return {
             "seeds": {task.name.partition("[")[0]: (task.first_look, task.seeds) for task in tasks},
-            "done": [_key(row) for row in self._kept_rows()],
+            "done": [row_key(row) for row in resumable_rows(self._earlier)],
         }
 
-    def begin(self, tasks: list[Task]) -> None:
+    def begin(self, tasks: list[Task], locks: list[BindingLock]) -> None:
         self.tasks = {task.key: task for task in tasks}
-        if self._earlier:
-            return
-        try:
-            if self._settings.out is None:
-                self.folder = store.new_folder(self._root / RESULTS)
-            elif (self._out / store.RUN_FILE).exists():
-                raise SetupError(
-                    f"{self._settings.out} already holds a run, which is never overwritten. "
-                    "Choose another --rollout-out, or add --rollout-resume to continue that run."
+        self.runtime["code"] = _revision(self._root)
+        self._locks = locks
+        if not self._earlier:
+            self.folder = self._claim_folder()
+        self._check_locks()
+        for bound in locks:
+            tasks = [self.tasks[key] for key in bound.keys]
+            if bound.expects_all and (shortfalls := list(bound.lock.shortfalls(tasks))):
+                self.gaps.append(
+                    f"This run does less than {bound.path} demands, so it cannot ship: "
+                    f"{some(shortfalls, '; ', 3)}. Run the whole suite as it is locked."
                 )
-            else:
-                self._out.mkdir(parents=True, exist_ok=True)
-                self.folder = self._out
-        except OSError as error:
-            raise SetupError(
-                f"Cannot make the run's folder: {error}. Set --rollout-out."
-            ) from error
 
     def freeze(self, tasks: list[Task]) -> None:
+        """Fill in what the tasks' fixtures decided, and check it before the first episode."""
         for task in map(self._with_stored_baseline, tasks):
             known = self.tasks[task.key]
+            task = task.model_copy(update={"first_look": known.first_look})
             if known.setting:
                 changes = differences(known.model_dump(), task.model_dump())
                 refuse(f"{task.label} differs between workers", changes)
             self.tasks[task.key] = task
+        self._check_locks()
         if self._earlier and not self.folder:
-            self._resume(self._earlier)
+            check_resume(self._earlier.protocol, self._protocol, self._out)
+            self._rows |= {row_key(row): row for row in resumable_rows(self._earlier)}
+            self.folder = self._out
+        assert self.folder
+        store.write_run(self.folder, self._run, UNFINISHED)
 
-    def add(self, row: dict[str, Any], states: bytes) -> None:
+    def add(self, row: dict[str, Any], states: bytes, is_repeat: bool) -> None:
+        rows = self._repeats if is_repeat else self._rows
         # The first outcome counts, or a rerun plugin would turn luck into a success rate.
-        if self._rows.setdefault(_key(row), row) is row and self.folder:
+        if rows.setdefault(row_key(row), row) is row and self.folder:
             self._states = self._states or store.StateArchive(self.folder)
             self._states.add(row["trajectory"], states)
 
@@ -90,74 +114,73 @@ class Recorder:
             self._states.close()
         if self._earlier and not self.folder and not self.problems:
             self.problems.append("Nothing was resumed, because no episode was selected.")
-        runtime = {
-            "python": platform.python_version(),
-            "platform": platform.platform(),
-            "device": self.device,
-            **{name: found.version for name in LIBRARIES for found in distributions(name=name)},
-        }
-        protocol = Protocol(plan=self.plan, tasks=list(self.tasks.values()), runtime=runtime)
+        return self._run
+
+    @property
+    def _protocol(self) -> Protocol:
+        outputs = {"folder": str(self.folder), "run": store.RUN_FILE, "states": store.STATES_FILE}
+        tasks = list(self.tasks.values())
+        return Protocol(plan=self.plan, tasks=tasks, runtime=self.runtime, outputs=outputs)
+
+    @property
+    def _run(self) -> Run:
         order = {key: place for place, key in enumerate(self.tasks)}
-        keys = sorted(self._rows, key=lambda key: (key[3], order[key[:2]], key[2] == "baseline"))
+
+        def in_rounds(rows: dict[Any, dict[str, Any]]) -> Episodes:
+            keys = sorted(rows, key=lambda key: (key[3], order[key[:2]], key[2] == "baseline"))
+            return Episodes.of(rows[key] for key in keys)
+
         return Run(
-            protocol,
-            Episodes.of(self._rows[key] for key in keys),
-            list(dict.fromkeys(self.problems)),
-            list(dict.fromkeys(self.notices)),
+            self._protocol,
+            in_rounds(self._rows),
+            repeats=in_rounds(self._repeats),
+            problems=list(dict.fromkeys(self.problems)),
+            gaps=self.gaps,
+            notices=list(dict.fromkeys(self.notices)),
         )
 
+    def _claim_folder(self) -> Path:
+        if self._settings.out and (self._out / store.RUN_FILE).exists():
+            raise SetupError(
+                f"{self._settings.out} already holds a run, which is never overwritten. "
+                "Choose another --rollout-out, or add --rollout-resume to continue that run."
+            )
+        try:
+            if self._settings.out is None:
+                return store.new_folder(self._root / RESULTS)
+            self._out.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(
+                f"Cannot make the run's folder: {error}. Set --rollout-out."
+            ) from error
+        return self._out
+
+    def _check_locks(self) -> None:
+        for bound in self._locks:
+            tasks = [self.tasks[key] for key in bound.keys]
+            if departures := list(bound.lock.departures(self.plan, tasks)):
+                raise SetupError(
+                    f"This run departs from {bound.path}: {some(departures, '; ')}. "
+                    "Undo the change or, if it is meant, run `rollout lock` and commit the result."
+                )
+            self.tasks |= {task.key: bound.lock.at_its_look(task) for task in tasks}
+        gated = [task for task in self.tasks.values() if task.is_gated]
+        if len({task.seeds / task.first_look for task in gated}) > 1:
+            raise SetupError("The tasks would be at different looks. Use --rollout-seeds 2x or 4x.")
+
     def _with_stored_baseline(self, task: Task) -> Task:
-        if self._baseline is None or "baseline" in task.policies:
+        if self._baseline is None or not task.paired or "baseline" in task.policies:
             return task
-        path = self._settings.stored_baseline
-        subject = f"{path} cannot be the baseline of {task.label}"
-        stored = next((t for t in self._baseline.protocol.tasks if t.key == task.key), None)
-        remedy = "Run the baseline again on this suite, or give its checkpoint as the baseline."
-        if self._baseline.problems or stored is None:
-            cause = "It is INVALID." if self._baseline.problems else "It has no such task."
-            raise SetupError(f"{cause} {remedy}", subject=subject)
-        episodes = self._baseline.of(stored, "candidate")
-        rows = [row for row in episodes.rows() if row["seed"] in task.seed_range]
-        mismatches = list(baseline_mismatches(stored, task))
-        if len(rows) < task.seeds:
-            mismatches.append(f"it has {len(rows)} of the {task.seeds} seeds")
-        if mismatches:
-            raise SetupError(f"{'; '.join(mismatches)}. {remedy}", subject=subject)
-        for row in rows:
-            row["arm"] = "baseline"
-            self._rows[_key(row)] = row
-        policy = stored.policies["candidate"] | {"stored_in": str(path)}
+        policy, rows = as_baseline(self._baseline, task, str(self._settings.stored_baseline))
+        self._rows |= {row_key(row): row for row in rows}
         return task.model_copy(update={"policies": task.policies | {"baseline": policy}})
 
-    def _resume(self, earlier: Run) -> None:
-        stored = {task.key: task for task in earlier.protocol.tasks}
-        mismatches = [f"{stored[key].label} is gone" for key in stored.keys() - self.tasks.keys()]
-        for key, task in self.tasks.items():
-            if key not in stored or not task.setting:
-                mismatches.append(f"{task.label} is {'not selected' if key in stored else 'new'}")
-            else:
-                found = resume_mismatches(stored[key], task, self.plan)
-                mismatches += [f"{task.label}: {mismatch}" for mismatch in found]
-        if len({task.seeds / task.first_look for task in self.tasks.values()}) > 1:
-            mismatches.append("the tasks would be at different looks; use --rollout-seeds 2x or 4x")
-        if (device := earlier.protocol.runtime["device"]) not in ("unknown", self.device):
-            mismatches.append(f"it ran on {device}, and this would run on {self.device}")
-        if mismatches:
-            raise SetupError(
-                f"Cannot resume {self._out}: {'; '.join(mismatches[:6])}. "
-                "Undo the change, or start a new run in another folder."
-            )
-        self._rows = self._rows | {_key(row): row for row in self._kept_rows()}
-        self.folder = self._out
 
-    def _kept_rows(self) -> list[dict[str, Any]]:
-        if self._earlier is None:
-            return []
-        # Such a miss must fail its test again, so it is run again.
-        strict = {task.key for task in self._earlier.protocol.tasks if task.must_always_pass}
-        rows = self._earlier.episodes.rows()
-        return [row for row in rows if row["success"] or _key(row)[:2] not in strict]
-
-
-def _key(row: dict[str, Any]) -> tuple[str, str, str, int]:
-    return row["task"], row["condition"], row["arm"], row["seed"]
+def _revision(root: Path) -> str:
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        return subprocess.check_output(
+            command, cwd=root, text=True, stderr=subprocess.DEVNULL
+        ).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return "unknown"

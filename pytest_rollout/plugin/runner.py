@@ -6,24 +6,24 @@ from functools import cached_property
 from typing import Any
 
 import pytest
-from _pytest.runner import runtestprotocol
 
+from pytest_rollout.engine.device import describe_runtime
 from pytest_rollout.engine.engine import Engine
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.engine.slot import Job
 from pytest_rollout.errors import SetupError, collect_into
 from pytest_rollout.plugin import link, outcome
 from pytest_rollout.plugin.binding import Binding, Policies
+from pytest_rollout.plugin.locks import binding_locks
 from pytest_rollout.plugin.queue import Queue
+from pytest_rollout.plugin.rehearsal import Rehearsal
 from pytest_rollout.plugin.settings import Settings
-from pytest_rollout.plugin.suite import Case, Suite, case_of
+from pytest_rollout.plugin.suite import Suite, case_of, is_episode
 from pytest_rollout.policies.base import Policy
 from pytest_rollout.records.protocol import Arm
-from pytest_rollout.scenes.base import Scene, as_scene
+from pytest_rollout.scenes.base import Scene
 
-EPISODE = pytest.StashKey[Episode]()
-OBJECTION = pytest.StashKey[str]()
-IN_BODY = pytest.StashKey[bool]()
+NOT_A_RUN = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
 
 
 class Runner:
@@ -47,34 +47,33 @@ class Runner:
             on_stage=lambda stage: link.call(config, "stage", stage=stage),
             on_ended=lambda episodes: link.call(config, "ended", episodes=episodes),
         )
+        self._rehearsal = Rehearsal()
         self._bindings: dict[tuple[str, str], Binding] = {}
         self._selected: list[pytest.Item] = []
         self._round = 0
-        self._rehearsing = False
         self._rehearsed = False
-        self._unraised: BaseException | None = None
         self._broken = False
 
     def configured(self, arm: Arm) -> Policy:
         source = self._settings.policy if arm == "candidate" else self._settings.baseline
         policy = self._policies.open(source, arm)
         # A rehearsal audits it later, with its scenes, so that one message has every problem.
-        if not self._rehearsing:
+        if not self._rehearsal.is_on:
             self._engine.audit(policy, [])
         return policy
 
     def episode(
         self, item: pytest.Item, scene: object, policy: object, baseline: object
     ) -> Episode:
-        case, task = _case(item), self.suite.task_of(item)
+        case, task = case_of(item), self.suite.task_of(item)
         policies: dict[Arm, Policy] = {"candidate": self._policies.open(policy, "candidate")}
         if case.sampling.live_baseline:
             policies["baseline"] = self._policies.open(baseline, "baseline")
-        given = Binding(task, as_scene(scene), policies)
+        given = Binding.of(task, case, scene, policies)
         binding = self._bindings.setdefault(task.key, given)
-        if self._rehearsing:
+        if self._rehearsal.is_on:
             pytest.skip("rehearsal")
-        if binding is given:
+        if binding is given:  # Its first seed was skipped, and so was its rehearsal.
             self._freeze([binding])
         elif not binding.matches(given):
             raise SetupError(
@@ -84,9 +83,8 @@ class Runner:
         if case.seed > self._round:
             self._round = case.seed
             self._engine.forget_before(case.seed)
-        job = Job(binding.scene, binding.policies[case.arm], case.seed)
-        item.stash[EPISODE] = self._engine.episode(job, self._upcoming(item))
-        return item.stash[EPISODE]
+        item.stash[outcome.EPISODE] = self._engine.episode(binding.job(case), self._upcoming(item))
+        return item.stash[outcome.EPISODE]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
@@ -95,123 +93,72 @@ class Runner:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._selected = [item for item in session.items if case_of(item)]
-        option = self._config.option
-        if (
-            option.collectonly
-            or option.setuponly
-            or option.showfixtures
-            or option.show_fixtures_per_test
-        ):
-            self._broken = True
-            return
+        self._selected = list(filter(is_episode, session.items))
         tasks = [task.model_dump(mode="json") for task in self.suite.tasks.values()]
-        self._broken = not link.call(
-            self._config,
-            "announce",
-            tasks=tasks,
-            problems=self.suite.problems,
-            blind_spots=list(_blind_spots(session)),
-            first_episode=len(session.items) - len(self._selected),
-            episodes=sum(not self._is_kept(item) for item in self._selected),
-        )
+        locks: list[dict[str, Any]] = []
+        with collect_into(self.suite.problems):
+            locks += binding_locks(self._config, self.suite)
+        is_a_run = not any(map(self._config.getoption, NOT_A_RUN))
+        self._broken = True
+        if is_a_run and (tasks or locks or self.suite.problems):
+            self._broken = not link.call(
+                self._config,
+                "announce",
+                tasks=tasks,
+                locks=locks,
+                problems=self.suite.problems,
+                blind_spots=list(_blind_spots(session)),
+                first_episode=len(session.items) - len(self._selected),
+                episodes=sum(not self._is_kept(item) for item in self._selected),
+            )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
-        if case_of(item) and not self._rehearsed and not self._broken:
+        if is_episode(item) and not self._rehearsed and not self._broken:
             self._rehearsed = True
-            self._rehearse(item)
+            self._rehearsal.run(self.suite, self._selected, item)
+            try:
+                if not self._rehearsal.error:
+                    self._freeze(list(self._bindings.values()))
+            except Exception as error:
+                self._rehearsal.error = error
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if self._rehearsing or not case_of(item):
+        if self._rehearsal.is_on or not is_episode(item):
             return
-        if error := self._unraised:
-            self._unraised = None
-            raise error
+        if self._rehearsal.error and not self._broken:
+            raise self._rehearsal.error  # Here pytest can report it, with its traceback.
         if self._broken or self._is_kept(item):
             pytest.skip()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
-        item.stash[IN_BODY] = True
+        item.stash[outcome.IN_BODY] = True
         try:
             return (yield)
         finally:
-            del item.stash[IN_BODY]
+            del item.stash[outcome.IN_BODY]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if case_of(item) and call.when != "teardown":
-            self._interpret(item, call.excinfo, report)
-        return report
-
-    def _interpret(
-        self, item: pytest.Item, error: pytest.ExceptionInfo[Any] | None, report: pytest.TestReport
-    ) -> None:
-        skipped = bool(error and error.errisinstance(pytest.skip.Exception))
-        if self._rehearsing:
-            if error and not skipped:
-                self._unraised = error.value
-        elif skipped:
-            if self._broken:
-                outcome.mark_skipped(report, "not run", "The set-up is broken; see rollout::gate.")
-            elif self._is_kept(item):
-                outcome.mark_skipped(report, "kept", "Kept from the run that this one resumes.")
-        elif error and not (report.when == "call" and error.errisinstance(AssertionError)):
+        if not is_episode(item) or call.when == "teardown" or self._rehearsal.is_on:
+            return report
+        error = call.excinfo
+        if error and error.errisinstance(pytest.skip.Exception):
+            if self._broken or self._is_kept(item):
+                outcome.mark_skipped(report, "not run" if self._broken else "kept")
+        elif error and not (call.when == "call" and error.errisinstance(AssertionError)):
             self._broken = True
             link.call(self._config, "problem", text=outcome.problem(item, error))
             if error.errisinstance(SetupError):
-                outcome.mark_skipped(report, "not run", "The set-up is broken; see rollout::gate.")
-        elif report.when == "call":
-            self._score(item, error, report)
-
-    def _score(
-        self, item: pytest.Item, error: pytest.ExceptionInfo[Any] | None, report: pytest.TestReport
-    ) -> None:
-        task = self.suite.task_of(item)
-        if error:
-            item.stash.setdefault(OBJECTION, outcome.first_line(error.value))
-        elif report.failed:
-            item.stash.setdefault(OBJECTION, "another plugin failed the test")
-        objection = item.stash.get(OBJECTION, None)
-        if IN_BODY in item.stash:
-            # A subtest reports while the body is still running, and its failure does not raise.
-            if error and objection and not task.must_always_pass:
-                outcome.mark_missed(report, objection)
-            return
-        row = outcome.record(report, task, _case(item).arm, item.stash[EPISODE], objection)
-        item.user_properties.extend(pair for pair in row.items() if pair[1] is not None)
-        del item.stash[EPISODE]
-
-    def _rehearse(self, first: pytest.Item) -> None:
-        """Set up the fixtures of every task once, before anything is simulated.
-
-        So a broken set-up is found before any episode counts, the protocol is whole from the
-        start, and the first batch can already hold episodes of every task.
-        """
-        items = {self.suite.task_of(first).key: first}
-        for item in self._selected:
-            items.setdefault(self.suite.task_of(item).key, item)
-        order = list(items.values())
-        # pytest keeps the fixtures that the next item shares, so name one that is like `first`.
-        like_first = (
-            item for item in self._selected if item.parent is first.parent and item is not order[-1]
-        )
-        self._rehearsing = True
-        try:
-            for item, following in zip(order, [*order[1:], next(like_first, None)], strict=True):
-                runtestprotocol(item, log=False, nextitem=following)
-        finally:
-            self._rehearsing = False
-        if not self._unraised:
-            try:
-                self._freeze(list(self._bindings.values()))
-            except Exception as error:
-                self._unraised = error
+                outcome.mark_skipped(report, "not run")
+        elif call.when == "call":
+            outcome.score(item, self.suite.task_of(item), report, error and error.value)
+        return report
 
     def _freeze(self, bindings: list[Binding]) -> None:
         workload: Counter[tuple[Scene, Policy]] = Counter()
@@ -224,30 +171,29 @@ class Runner:
             "freeze",
             tasks=[binding.frozen().model_dump(mode="json") for binding in bindings],
             notices=[notice for binding in bindings for notice in binding.notices()],
-            device=self._engine.device,
+            runtime=describe_runtime(self._engine.device),
             capacity=self._engine.capacity,
         )
 
     @cached_property
     def _episodes(self) -> Counter[tuple[tuple[str, str], Arm]]:
-        return Counter((self.suite.task_of(item).key, _case(item).arm) for item in self._selected)
+        return Counter((self.suite.task_of(item).key, case_of(item).arm) for item in self._selected)
 
     @cached_property
     def _queue(self) -> Queue:
         return Queue(self._selected[0].session)
 
     def _upcoming(self, current: pytest.Item) -> Iterator[Job]:
-        for item in self._queue.after(current):
-            case = case_of(item)
-            binding = case and self._bindings.get(self.suite.task_of(item).key)
-            if case and binding and not self._is_kept(item):
-                yield Job(binding.scene, binding.policies[case.arm], case.seed)
+        for item in filter(is_episode, self._queue.after(current)):
+            binding = self._bindings.get(self.suite.task_of(item).key)
+            if binding and not self._is_kept(item):
+                yield binding.job(case_of(item))
 
     def _is_kept(self, item: pytest.Item) -> bool:
-        case = _case(item)
-        return (
-            bool(self._kept) and (*self.suite.task_of(item).key, case.arm, case.seed) in self._kept
-        )
+        case = case_of(item)
+        if case.repeat or not self._kept:
+            return False
+        return (*self.suite.task_of(item).key, case.arm, case.seed) in self._kept
 
 
 def _blind_spots(session: pytest.Session) -> Iterator[str]:
@@ -255,10 +201,4 @@ def _blind_spots(session: pytest.Session) -> Iterator[str]:
     if session.testsfailed:
         yield "A test file failed to load, so tasks may be missing. Fix the error above."
     if session.config.getoption("lf", False) and session.config.cache.get("cache/lastfailed", {}):
-        yield "--lf runs only part of the suite, so there is no verdict. Run it without --lf."
-
-
-def _case(item: pytest.Item) -> Case:
-    case = case_of(item)
-    assert case
-    return case
+        yield "--lf runs only part of the suite, so it cannot ship. Run it without --lf."

@@ -15,7 +15,7 @@ class RoundScheduling(LoadScheduling):  # type: ignore[misc]
 
     def schedule(self) -> None:
         super().schedule()
-        if link.controller(self.config) and self.collection:
+        if self._only_episodes_left():
             for node in self.nodes:
                 self.check_schedule(node)
 

@@ -1,16 +1,19 @@
 """What the user asked for, checked: the options, and each test's marker."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pytest
-from pydantic import Field, PositiveFloat, StrictBool, ValidationError
+from pydantic import Field, InstanceOf, PositiveFloat, StrictBool, ValidationError, field_validator
 
 from pytest_rollout.errors import SetupError
 from pytest_rollout.plugin.options import OPTIONS
 from pytest_rollout.records.protocol import MAX_SEEDS, Frozen
 from pytest_rollout.records.store import RUN_FILE
+from pytest_rollout.scenes.shift import Shift
 
+RESERVED = {"reference", "candidate", "baseline", "repeat"}
 PATHS = ("policy", "baseline", "dataset", "out")
 
 
@@ -24,6 +27,7 @@ class Settings(Frozen):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     out: Path | None = None
     resume: bool = False
+    repeat: bool = False
 
     @classmethod
     def of(cls, config: pytest.Config) -> Self:
@@ -51,6 +55,16 @@ class Marker(Frozen):
     seeds: int = Field(default=32, ge=1, le=MAX_SEEDS, strict=True)
     min_rate: float | None = Field(default=None, gt=0, lt=1, strict=True)
     gate: StrictBool = True
+    baseline: StrictBool = True
+    conditions: dict[str, InstanceOf[Shift]] = Field(default_factory=dict)
+
+    @field_validator("conditions")
+    @classmethod
+    def _names_fit_in_item_ids(cls, conditions: dict[str, Shift]) -> dict[str, Shift]:
+        for name in conditions:
+            if not re.fullmatch(r"[\w.-]+", name, re.ASCII) or RESERVED & {*name.split("-")}:
+                raise ValueError(f"name it in letters and digits, avoiding {sorted(RESERVED)}")
+        return conditions
 
     @classmethod
     def of(cls, node: pytest.Item) -> Self:

@@ -1,17 +1,19 @@
 """Seeds become test items, and test items become tasks."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_rollout.errors import collect_into
-from pytest_rollout.plugin.fingerprint import fingerprint
+from pytest_rollout.fingerprint import fingerprint
 from pytest_rollout.plugin.settings import Marker, Settings
-from pytest_rollout.records.protocol import FIRST_SEED, Arm, Task
+from pytest_rollout.records.protocol import FIRST_SEED, REFERENCE, Arm, Task
+from pytest_rollout.scenes.shift import Shift
 
 
 @dataclass(frozen=True)
@@ -26,97 +28,108 @@ class Case:
     """The parameter that makes a test item one episode."""
 
     seed: int
+    condition: str
+    shift: Shift | None
     arm: Arm
+    repeat: bool
     sampling: Sampling
 
-    @property
+    @cached_property
     def id(self) -> str:
-        return f"seed{self.seed:05d}" + ("-baseline" if self.arm == "baseline" else "")
+        parts = [f"seed{self.seed:05d}", self.condition, self.arm, "repeat" if self.repeat else ""]
+        return "-".join(part for part in parts if part not in (REFERENCE, "candidate", ""))
 
 
-def case_of(item: object) -> Case | None:
-    case = item.callspec.params.get("episode") if hasattr(item, "callspec") else None
-    return case if isinstance(case, Case) else None
+def is_episode(item: object) -> bool:
+    return hasattr(item, "callspec") and isinstance(item.callspec.params.get("episode"), Case)
+
+
+def case_of(item: Any) -> Case:
+    case: Case = item.callspec.params["episode"]
+    return case
 
 
 class Suite:
-    def __init__(self, settings: Settings, earlier: dict[str, tuple[int, int]]) -> None:
+    def __init__(self, settings: Settings, earlier: Mapping[str, tuple[int, int]]) -> None:
         """`earlier` has the first look and the seeds of each test in the run being resumed."""
         self.problems: list[str] = []
+        self.locks: set[Path] = set()
+        """Lock files that collection came across."""
+        self.has_live_baseline = bool(settings.baseline) and not settings.stored_baseline
         self._settings = settings
         self._earlier = earlier
-        self._first_items: dict[str, pytest.Function] = {}
-
-    @cached_property
-    def has_live_baseline(self) -> bool:
-        return bool(self._settings.baseline) and not self._settings.stored_baseline
+        self._first_items: dict[tuple[str, str], pytest.Function] = {}
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         test = metafunc.definition
         if "episode" not in metafunc.fixturenames:
             self.problems.append(f"{test.name} is marked `rollout`. Give it an `episode` argument.")
             return
-        usual = self._marker(test).seeds
-        name = _test_name(test)
-        if earlier := self._earlier.get(f"{_file(test)}::{name}") or self._earlier.get(name):
-            first_look, seeds = earlier
-            seeds = self._settings.seeds_for(first_look) if self._settings.seeds else seeds
-        else:
-            first_look = seeds = self._settings.seeds_for(usual)
-        sampling = Sampling(
-            first_look, seeds, self.has_live_baseline or _has_own_baseline(metafunc)
-        )
-        arms: tuple[Arm, ...] = (
-            ("candidate", "baseline") if sampling.live_baseline else ("candidate",)
-        )
-        cases = [Case(FIRST_SEED + n, arm, sampling) for n in range(seeds) for arm in arms]
+        cases = list(self._cases(metafunc, self._marker(test)))
         metafunc.parametrize("episode", cases, ids=[case.id for case in cases], indirect=True)
 
     def note(self, items: Iterable[Any]) -> None:
-        for item in items:
-            if case_of(item):
-                self._first_items.setdefault(_task_id(item), item)
+        for item in filter(is_episode, items):
+            self._first_items.setdefault(_task_key(item), item)
 
     def task_of(self, item: pytest.Item) -> Task:
-        return self.tasks[_task_id(item)]
+        return self.tasks[_task_key(item)]
 
     @cached_property
-    def tasks(self) -> dict[str, Task]:
+    def tasks(self) -> dict[tuple[str, str], Task]:
         """Every collected task, selected or not. Read it only after collection."""
-        files = Counter(
-            test for test, _ in {(_test_name(i), i.path) for i in self._first_items.values()}
-        )
-        bodies = {f: fingerprint(f) for f in {item.function for item in self._first_items.values()}}
+        items = self._first_items.values()
+        files = Counter(test for test, _ in {(_test_name(item), item.path) for item in items})
+        bodies = {function: fingerprint(function) for function in {i.function for i in items}}
         tasks = {}
-        for task_id, item in self._first_items.items():
-            case, marker = case_of(item), self._marker(item)
-            assert case
-            if any("seeds" in m.kwargs for m in item.callspec.marks if m.name == "rollout"):
-                self.problems.append(f"{task_id}: set `seeds` on the test, not on one parameter.")
-            tasks[task_id] = Task(
+        for (task_id, condition), item in self._first_items.items():
+            sampling, marker = case_of(item).sampling, self._marker(item)
+            own_marks = (mark for mark in item.callspec.marks if mark.name == "rollout")
+            if any(mark.kwargs.keys() - {"min_rate", "gate"} for mark in own_marks):
+                self.problems.append(f"{task_id}: one parameter can set only min_rate and gate.")
+            has_stored_baseline = bool(self._settings.stored_baseline) and marker.baseline
+            tasks[task_id, condition] = Task(
                 name=task_id if files[_test_name(item)] > 1 else task_id.partition("::")[2],
-                seeds=case.sampling.seeds,
-                first_look=case.sampling.first_look,
+                condition=condition,
+                file=_file(item),
+                seeds=sampling.seeds,
+                first_look=sampling.first_look,
                 gate=marker.gate,
                 min_rate=marker.min_rate,
-                paired=case.sampling.live_baseline or bool(self._settings.stored_baseline),
+                paired=sampling.live_baseline or has_stored_baseline,
                 body=bodies[item.function],
             )
         return tasks
 
     def in_rounds(self, items: list[pytest.Item]) -> list[pytest.Item]:
         """Other tests first, then one seed of every task and arm before the next seed."""
-        order = {task_id: place for place, task_id in enumerate(self._first_items)}
+        order = {key: place for place, key in enumerate(self._first_items)}
 
-        def place(item: pytest.Item) -> tuple[int, int, bool]:
+        def place(item: pytest.Item) -> tuple[int, ...]:
+            if not is_episode(item):
+                return ()
             case = case_of(item)
-            return (
-                (case.seed, order[_task_id(item)], case.arm == "baseline")
-                if case
-                else (0, 0, False)
-            )
+            return case.seed, order[_task_key(item)], case.arm == "baseline", case.repeat
 
         return sorted(items, key=place)
+
+    def _cases(self, metafunc: pytest.Metafunc, marker: Marker) -> Iterator[Case]:
+        test, settings = metafunc.definition, self._settings
+        name = _test_name(test)
+        if earlier := self._earlier.get(f"{_file(test)}::{name}") or self._earlier.get(name):
+            first_look, seeds = earlier
+            seeds = settings.seeds_for(first_look) if settings.seeds else seeds
+        else:
+            first_look = seeds = settings.seeds_for(marker.seeds)
+        live = marker.baseline and (self.has_live_baseline or _has_own_baseline(metafunc))
+        sampling = Sampling(first_look, seeds, live)
+        for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+            for condition, shift in {REFERENCE: None, **marker.conditions}.items():
+                yield Case(seed, condition, shift, "candidate", False, sampling)
+                if settings.repeat:
+                    yield Case(seed, condition, shift, "candidate", True, sampling)
+                if live:
+                    yield Case(seed, condition, shift, "baseline", False, sampling)
 
     def _marker(self, node: pytest.Item) -> Marker:
         with collect_into(self.problems):
@@ -124,14 +137,13 @@ class Suite:
         return Marker(seeds=1)
 
 
-def _task_id(item: pytest.Item) -> str:
-    """The item's id without its seed and arm."""
+def _task_key(item: pytest.Item) -> tuple[str, str]:
+    """The item's id without its seed and arm, and its condition."""
     case = case_of(item)
-    assert case
     before, _, after = item.nodeid.rpartition(case.id)
     # xdist's loadgroup appends "@group" to ids.
-    parameters = (before.removesuffix("-") + after).rpartition("]")[0] + "]"
-    return parameters.removesuffix("[]")
+    task_id = (before.removesuffix("-") + after).rpartition("]")[0] + "]"
+    return task_id.removesuffix("[]"), case.condition
 
 
 def _file(node: pytest.Item) -> str:

@@ -4,13 +4,17 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pytest_rollout.fingerprint import fingerprint
+from pytest_rollout.policies.provenance import Provenance
 from pytest_rollout.scenes.base import Observation, Scene
+
+_code_hash = lru_cache(maxsize=64)(fingerprint)
 
 
 @dataclass
@@ -43,11 +47,20 @@ class Policy(ABC):
 
     @property
     def name(self) -> str:
-        return type(self).__name__
+        return str(self.code.__name__)
+
+    @property
+    def code(self) -> Any:
+        """The class or function that decides the actions."""
+        return type(self)
 
     def describe(self) -> dict[str, Any]:
         """What identifies this policy in a run's record."""
-        return {"name": self.name}
+        return {"code": _code_hash(self.code), "dataset": "unknown"}
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance()
 
     def problems(self, scene: Scene) -> list[str]:
         """Every reason why this policy cannot be evaluated in `scene`."""
@@ -66,3 +79,17 @@ class Policy(ABC):
 
         An episode is asked again only when it has used up its chunk.
         """
+
+
+def notices_of(scene: Scene, seeds: range, candidate: Policy, *baselines: Policy) -> list[str]:
+    policies = (candidate, *baselines)
+    notices = [f"{each.name}: {text}" for each in policies for text in each.notices(scene, seeds)]
+    for baseline in baselines:
+        weights = baseline.describe().get("weights")
+        if weights and weights == candidate.describe().get("weights"):
+            notices.append("The baseline has the same weights as the candidate.")
+        if baseline.fps != candidate.fps:
+            notices.append(
+                f"The candidate acts at {candidate.fps} FPS, the baseline at {baseline.fps}."
+            )
+    return notices

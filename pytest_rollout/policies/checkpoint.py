@@ -2,20 +2,23 @@
 
 import hashlib
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
-from pytest_rollout.errors import SetupError, collect_into
+from pytest_rollout.errors import SetupError, collect_into, needs_extra
 from pytest_rollout.policies import hub
 from pytest_rollout.policies.files import file_problem, read_json
+from pytest_rollout.scenes.base import Array
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 SHARD_INDEX = "model.safetensors.index.json"
+NORMALISER, UNNORMALISER = "normalizer_processor", "unnormalizer_processor"
 PROCESSORS = ("policy_preprocessor.json", "policy_postprocessor.json")
 
 
@@ -25,12 +28,21 @@ class Feature(BaseModel):
 
 
 class Config(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
     type: str
     input_features: dict[str, Feature]
     output_features: dict[str, Feature]
     n_action_steps: int | None = None
+    normalization_mapping: dict[str, str] = {}
+    max_state_dim: int | None = None
+
+    @property
+    def pads_inputs(self) -> bool:
+        """Whether it takes any state size and any of its cameras, as SmolVLA and pi0 do."""
+        return self.max_state_dim is not None
+
+    @property
+    def has_cameras(self) -> bool:
+        return any(feature.type == "VISUAL" for feature in self.input_features.values())
 
 
 class Step(BaseModel):
@@ -84,9 +96,21 @@ class Checkpoint:
     def config(self) -> Config:
         return read_json(self.folder / CONFIG, Config)
 
+    @property
+    def has_old_layout(self) -> bool:
+        return (self.folder / CONFIG).exists() and not any(
+            (self.folder / n).exists() for n in PROCESSORS
+        )
+
     @cached_property
     def steps(self) -> list[Step]:
         """Those of the preprocessor, then those of the postprocessor."""
+        if self.has_old_layout:
+            raise SetupError(
+                "It has LeRobot's old layout, with no processor files, so it would run without "
+                "normalisation. Migrate it: python -m lerobot.processor."
+                f"migrate_policy_normalization --pretrained-path {shlex.quote(str(self.folder))}"
+            )
         return [s for name in PROCESSORS for s in read_json(self.folder / name, Pipeline).steps]
 
     @cached_property
@@ -96,8 +120,39 @@ class Checkpoint:
 
     @property
     def rename_map(self) -> dict[str, str]:
-        renames = [s for s in self.steps if s.registry_name == "rename_observations_processor"]
-        return dict(renames[0].config.get("rename_map") or {}) if renames else {}
+        step = self.step("rename_observations_processor")
+        return dict(step.config.get("rename_map") or {}) if step else {}
+
+    @property
+    def reads_text(self) -> bool:
+        return any("token" in (step.registry_name or "") for step in self.steps)
+
+    def step(self, name: str) -> Step | None:
+        # Missing processors are reported once, and must not hide what the config alone can tell.
+        with suppress(SetupError):
+            return next((step for step in self.steps if step.registry_name == name), None)
+        return None
+
+    def statistics(self, step_name: str) -> dict[str, Array]:
+        with needs_extra("lerobot"):
+            from safetensors import SafetensorError
+            from safetensors.numpy import load_file
+
+        step = self.step(step_name)
+        if not step or not step.state_file:
+            return {}
+        path = self.folder / step.state_file
+        if problem := file_problem(path):
+            raise SetupError(problem)
+        try:
+            return load_file(path)
+        except (SafetensorError, TypeError) as error:
+            raise SetupError(f"Cannot read {path} ({error}). Copy it again.") from error
+
+    def normalised_shape(self, feature: str) -> tuple[int, ...] | None:
+        with suppress(SetupError, KeyError):
+            return self.statistics(NORMALISER)[f"{feature}.mean"].shape
+        return None
 
     @property
     def weight_files(self) -> list[Path]:
@@ -119,20 +174,16 @@ class Checkpoint:
     @cached_property
     def file_problems(self) -> list[str]:
         problems: list[str] = []
+        if (self.folder / "adapter_model.safetensors").exists() and not (
+            self.folder / WEIGHTS
+        ).exists():
+            problems.append("It is a PEFT adapter. Merge it into its base model, and save that.")
         with collect_into(problems):
             self.config  # noqa: B018
         with collect_into(problems):
             problems += filter(None, map(file_problem, self.weight_files))
-        if (self.folder / CONFIG).exists() and not any(
-            (self.folder / n).exists() for n in PROCESSORS
-        ):
-            problems.append(
-                "It has LeRobot's old layout, with no processor files, so it would run without "
-                "normalisation. Migrate it: python -m lerobot.processor."
-                f"migrate_policy_normalization --pretrained-path {shlex.quote(str(self.folder))}"
-            )
-            return problems
-        problems += filter(None, (file_problem(self.folder / name) for name in PROCESSORS))
+        if not self.has_old_layout:
+            problems += filter(None, (file_problem(self.folder / name) for name in PROCESSORS))
         with collect_into(problems):
             problems += filter(None, map(file_problem, self.state_files))
         return problems

@@ -1,6 +1,7 @@
 """A LeRobot checkpoint as a policy."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,8 @@ from pytest_rollout.policies import audit
 from pytest_rollout.policies.base import Context, Policy
 from pytest_rollout.policies.checkpoint import Checkpoint
 from pytest_rollout.policies.dataset import Dataset
+from pytest_rollout.policies.provenance import Provenance
+from pytest_rollout.policies.wiring import Wire, wiring
 from pytest_rollout.scenes.base import Array, Scene
 
 if TYPE_CHECKING:
@@ -23,7 +26,6 @@ class LeRobotPolicy(Policy):
         self.checkpoint = checkpoint
         self.dataset: Dataset | None = None
         self._problems = list(checkpoint.file_problems)
-        self._notices: list[str] = []
         with collect_into(self._problems):
             self.dataset = Dataset.open(dataset) if dataset else self._training_dataset(fps)
         self.fps = fps or (self.dataset.info.fps if self.dataset else None)
@@ -45,22 +47,34 @@ class LeRobotPolicy(Policy):
         try:
             return Dataset.open(named.repo_id + (f"@{named.revision}" if named.revision else ""))
         except SetupError:
-            lost = f"Its training dataset {named.repo_id} was not found here or on the Hub"
-            if fps is None:
-                raise SetupError(f"{lost}. Give its folder with --rollout-dataset.") from None
-            self._notices.append(f"{self.name}: {lost}, so its joint order is not checked.")
-            return None
+            if fps:
+                return None
+            raise SetupError(
+                f"Its training dataset {named.repo_id} could not be read here or from the Hub. "
+                "Give its folder with --rollout-dataset."
+            ) from None
 
     @property
     def name(self) -> str:
         return self.checkpoint.name
 
+    @property
+    def wires(self) -> list[Wire]:
+        return wiring(self.checkpoint, self.dataset)
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.dataset.provenance if self.dataset else Provenance()
+
     def describe(self) -> dict[str, Any]:
+        named = self.checkpoint.training_data
         return {
-            "name": self.name,
             "type": self.checkpoint.config.type,
             **self.checkpoint.digests,
-            "n_action_steps": self.checkpoint.config.n_action_steps,
+            "n_action_steps": self.checkpoint.config.n_action_steps or "unknown",
+            "wiring": [str(wire) for wire in self.wires],
+            "trained_on": named.repo_id if named else "unknown",
+            "dataset": self.dataset.describe() if self.dataset else "unknown",
         }
 
     def problems(self, scene: Scene) -> list[str]:
@@ -70,7 +84,9 @@ class LeRobotPolicy(Policy):
         return problems
 
     def notices(self, scene: Scene, seeds: range) -> list[str]:
-        return self._notices
+        if self.dataset is None:
+            return ["With no dataset, its joint order, image sizes and task text are unchecked."]
+        return list(audit.notices(self.checkpoint, self.dataset, scene, seeds))
 
     def load(self, device: str) -> None:
         problems = list(self._problems)
@@ -78,15 +94,22 @@ class LeRobotPolicy(Policy):
             if self.dataset:
                 problems += audit.dataset_problems(self.checkpoint, self.dataset)
         with collect_into(problems):
-            problems += audit.statistics_problems(self.checkpoint)
+            self.checkpoint.steps  # noqa: B018
+            problems += audit.statistics_problems(self.checkpoint, self.dataset)
         if not self.checkpoint.file_problems:
             with collect_into(problems):
-                with needs_extra("lerobot"):
-                    from pytest_rollout.policies.lerobot_inference import load
-
-                self._inference = load(self.checkpoint, device)
-                self.history = self._inference.history
+                self._load_network(device)
         refuse(f"Cannot evaluate {self.name}", problems)
+
+    def _load_network(self, device: str) -> None:
+        with needs_extra("lerobot"):
+            from pytest_rollout.policies.lerobot_inference import inference_for
+
+        digests = self.checkpoint.digests
+        self._inference = inference_for(self.checkpoint, self.wires, device)
+        self.history = self._inference.history
+        if replace(self.checkpoint).digests != digests:
+            raise SetupError("Its files changed while they were loaded. Evaluate a copy of them.")
 
     def plan(self, contexts: Sequence[Context]) -> Sequence[Array]:
         return self._inference.plan(contexts)

@@ -48,6 +48,7 @@ class Task(Frozen):
 
     name: str
     condition: str = REFERENCE
+    file: str = ""
     seeds: int
     first_look: int
     """The seeds that the run began with. A resumed run may have more."""
@@ -90,6 +91,7 @@ class Protocol(Frozen):
     tasks: list[Task] = []
     runtime: dict[str, Any] = {}
     """The machine and its libraries. Runs may differ in these and still be compared."""
+    outputs: dict[str, str] = {}
 
 
 def differences(before: Any, after: Any, path: str = "") -> Iterator[str]:

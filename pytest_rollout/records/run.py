@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from pytest_rollout.records.protocol import Arm, Protocol, Task
+from pytest_rollout.records.protocol import REFERENCE, Arm, Protocol, Task
 
 Ending = Literal["success", "timeout", "diverged", "invalid_action"]
 
@@ -22,6 +22,8 @@ class Row(TypedDict):
     condition: str
     arm: Arm
     seed: int
+    variant: str | None
+    """What the scene made of this seed, such as the object to pick."""
     success: bool
     """The scene's rule held, and the test's body passed."""
     ending: Ending
@@ -30,6 +32,10 @@ class Row(TypedDict):
     trajectory: str
     miss: str | None
     """Why it is not a success."""
+
+
+def row_key(row: Mapping[str, Any]) -> tuple[str, str, str, int]:
+    return row["task"], row["condition"], row["arm"], row["seed"]
 
 
 @dataclass(frozen=True)
@@ -71,14 +77,27 @@ class Episodes:
 class Run:
     protocol: Protocol
     episodes: Episodes
+    repeats: Episodes = field(default_factory=lambda: Episodes.of([]))
+    """The candidate's second go at the same seeds. No gate counts these."""
     problems: list[str] = field(default_factory=list)
     """What broke while it ran. Any of these makes the verdict INVALID."""
+    gaps: list[str] = field(default_factory=list)
+    """Why it may be less than the whole suite. It can then hold a release, but not ship one."""
     notices: list[str] = field(default_factory=list)
 
     def of(self, task: Task, arm: Arm) -> Episodes:
         """One arm's episodes of one task, in seed order."""
         indices = np.array(self._indices.get((*task.key, arm), []), np.int64)
         return self.episodes.take(indices[np.argsort(self.episodes["seed"][indices])])
+
+    def reference(self, task: Task) -> Task | None:
+        """The task whose starts a shifted task shares."""
+        tasks = self.protocol.tasks if task.condition != REFERENCE else []
+        return next((each for each in tasks if each.key == (task.name, REFERENCE)), None)
+
+    @cached_property
+    def repeated(self) -> "Run":
+        return Run(self.protocol, self.repeats)
 
     @cached_property
     def _indices(self) -> Mapping[tuple[str, str, str], list[int]]:

@@ -23,8 +23,10 @@ STATES_FILE = "states.npz"
 class _Stored(BaseModel):
     protocol: Protocol
     problems: list[str]
+    gaps: list[str]
     notices: list[str]
     episodes: list[Row]
+    repeats: list[Row]
 
 
 def new_folder(parent: Path) -> Path:
@@ -48,15 +50,20 @@ def write_run(folder: Path, run: Run, conclusion: Mapping[str, Any]) -> None:
         "format": FORMAT,
         **conclusion,
         "problems": run.problems,
+        "gaps": run.gaps,
         "notices": run.notices,
         "protocol": run.protocol.model_dump(mode="json"),
     }
     head = json.dumps(document, indent=1).removesuffix("\n}")
-    # One episode to a line keeps the file easy to grep and to diff.
-    episodes = ",".join(f"\n  {json.dumps(row)}" for row in run.episodes.rows())
+    tables = f' "episodes": {_table(run.episodes)},\n "repeats": {_table(run.repeats)}'
     partial = folder / f"{RUN_FILE}.partial"
-    partial.write_text(f'{head},\n "episodes": [{episodes}\n ]\n}}\n', encoding="utf-8")
+    partial.write_text(f"{head},\n{tables}\n}}\n", encoding="utf-8")
     partial.replace(folder / RUN_FILE)
+
+
+def _table(episodes: Episodes) -> str:
+    """One episode to a line keeps the file easy to grep and to diff."""
+    return "[" + ",".join(f"\n  {json.dumps(row)}" for row in episodes.rows()) + "\n ]"
 
 
 def read_run(path: Path) -> Run:
@@ -76,7 +83,8 @@ def read_run(path: Path) -> Run:
         stored = _Stored.model_validate(document)
     except ValidationError as error:
         raise SetupError(f"{file} is damaged: {first_complaint(error)}. Restore it.") from error
-    return Run(stored.protocol, Episodes.of(stored.episodes), stored.problems, stored.notices)
+    episodes, repeats = Episodes.of(stored.episodes), Episodes.of(stored.repeats)
+    return Run(stored.protocol, episodes, repeats, stored.problems, stored.gaps, stored.notices)
 
 
 def first_complaint(error: ValidationError) -> str:

@@ -1,22 +1,56 @@
 """The contract between the engine and anything that can be simulated."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import Any, ClassVar, Protocol
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pytest_rollout.errors import SetupError
+from pytest_rollout.fingerprint import fingerprint
+from pytest_rollout.scenes.shift import Shift
 
 Array = NDArray[Any]
-Observation = dict[str, Array]
-"""Arrays under LeRobot's feature names."""
 
 STATE = "observation.state"
 ENVIRONMENT_STATE = "observation.environment_state"
 ACTION = "action"
+IMAGES = "observation.images."
+
+
+class Observation(Mapping[str, Array]):
+    """Arrays under LeRobot's feature names. Images are RGB uint8, (height, width, 3).
+
+    A frame costs hundreds of physics steps, so it is given as a function and drawn on first use.
+    """
+
+    def __init__(self, values: Mapping[str, Array | Callable[[], Array]]) -> None:
+        self.is_first = False
+        self._values = dict(values)
+
+    def __getitem__(self, key: str) -> Array:
+        value = self._values[key]
+        if callable(value):
+            value = self._values[key] = value()
+        # Later in an episode, a policy can drive its own camera up against a plain surface.
+        if self.is_first and value.ndim == 3 and (value == value[0, 0]).all():
+            raise SetupError(
+                f"The first frame of {key} is blank, so the renderer or the camera is broken. "
+                "Check the OpenGL driver, and where the camera points."
+            )
+        return value
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
 
 
 @dataclass(frozen=True)
@@ -30,6 +64,10 @@ class Interface:
     instruction: str = ""
     settle_steps: int = 0
     """Control steps between the reset and the first observation."""
+    cameras: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """The (height, width) of each image, by feature name."""
+    holds_actions: bool = True
+    """False where repeating an action would change its meaning, so the FPS must be `control_hz`."""
 
 
 class World(Protocol):
@@ -55,6 +93,9 @@ class World(Protocol):
     def is_solved(self, slot: int) -> bool:
         """Whether the success rule holds at this instant."""
 
+    def is_over(self, slot: int) -> bool:
+        """Whether the simulator has ended the episode by itself."""
+
     def measure(self, slot: int) -> dict[str, float]:
         """Figures about the episode so far, for a test's body to put limits on."""
 
@@ -66,6 +107,7 @@ class Scene(ABC):
     max_seconds: float = 15.0
     dwell_seconds: float = 0.4
     can_use_gpu: ClassVar[bool] = False
+    gains_from_batching: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if not 0 <= self.dwell_seconds < self.max_seconds < np.inf:
@@ -82,6 +124,10 @@ class Scene(ABC):
     def build(self, slots: int, device: str) -> World: ...
 
     @property
+    def time_limit(self) -> float:
+        return self.max_seconds
+
+    @property
     def simulator(self) -> str:
         """The simulator's name and version."""
         return "unknown"
@@ -91,8 +137,34 @@ class Scene(ABC):
         """Scenes with equal keys share one built world, and so one batch."""
         return self
 
+    @cached_property
+    def variants(self) -> Sequence["Scene"]:
+        """The scenes that seeds take in turn, such as one for each object to pick."""
+        return [self]
+
+    def for_seed(self, seed: int) -> "Scene":
+        return self.variants[seed % len(self.variants)]
+
+    @property
+    def variant_name(self) -> str | None:
+        return None
+
+    @property
+    def shift_applied(self) -> Shift:
+        return Shift()
+
+    def shifted(self, shift: Shift) -> Self:
+        raise SetupError(f"{type(self).__name__} cannot be shifted. Remove the conditions.")
+
     def describe(self) -> dict[str, Any]:
-        return {"type": type(self).__name__, **asdict(self)}
+        """All that makes this scene what it is, and nothing that belongs to one machine."""
+        described = {"type": type(self).__name__, **asdict(self)}
+        own_classes = [cls for cls in type(self).__mro__ if _is_users(cls)]
+        return described | ({"code": fingerprint(*own_classes)} if own_classes else {})
+
+
+def _is_users(cls: type) -> bool:
+    return issubclass(cls, Scene) and not cls.__module__.startswith("pytest_rollout.")
 
 
 def as_scene(value: object) -> Scene:
@@ -103,9 +175,9 @@ def as_scene(value: object) -> Scene:
     # Equal scenes share their episodes, so all that tells two apart must be a field.
     if "__dataclass_fields__" not in vars(type(value)):
         raise SetupError(f"Decorate {name} with @dataclass(frozen=True, kw_only=True).")
-    for field in fields(value):
-        if not isinstance(getattr(value, field.name), Hashable):
-            raise SetupError(f"{name}.{field.name} can change. Use a tuple, a number or text.")
-        if getattr(type(value), field.name, field.default) is not field.default:
-            raise SetupError(f"{name}.{field.name} has no effect without a type annotation.")
+    for each in fields(value):
+        if each.hash is not False and not isinstance(getattr(value, each.name), Hashable):
+            raise SetupError(f"{name}.{each.name} can change. Use a tuple, a number or text.")
+        if getattr(type(value), each.name, each.default) is not each.default:
+            raise SetupError(f"{name}.{each.name} has no effect without a type annotation.")
     return value

@@ -1,63 +1,43 @@
 """A tabletop in Genesis: one batched scene, with one environment for each slot."""
 
-import importlib
-import importlib.util
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import genesis as gs
 import numpy as np
-import torch
 
 from pytest_rollout.errors import SetupError
 from pytest_rollout.scenes import franka
-from pytest_rollout.scenes.base import ENVIRONMENT_STATE, STATE, Array, Observation
-from pytest_rollout.scenes.tabletop import Bodies, Body, Placement, Tabletop
+from pytest_rollout.scenes.base import ENVIRONMENT_STATE, IMAGES, STATE, Array, Observation
+from pytest_rollout.scenes.genesis_cameras import Cameras
+from pytest_rollout.scenes.genesis_layout import lay_out, start_genesis
+from pytest_rollout.scenes.tabletop import (
+    POLICY_CAMERAS,
+    Bodies,
+    Body,
+    Dynamics,
+    Placement,
+    Tabletop,
+)
 
 DROP_HEIGHT = 0.002
 JOINTS = len(franka.JOINTS)
 
 
-def start_genesis(device: str) -> None:
-    # LeRobot loads triton, which crashes the process if Mesa's LLVM was loaded before it.
-    if importlib.util.find_spec("triton"):
-        importlib.import_module("triton")
-    # gs.gpu would fall back to the CPU without an error.
-    backend = gs.cpu if device == "cpu" else gs.amdgpu if torch.version.hip else gs.cuda
-    if gs.backend is None:
-        gs.init(backend=backend, logging_level="error", use_deterministic_algorithms=True)
-    elif gs.backend != backend:
-        raise SetupError(
-            f"Genesis already runs on {gs.backend.name}, but this run uses {device}. "
-            "Remove the gs.init() call, or choose that device with --rollout-device."
-        )
+@dataclass(frozen=True)
+class Occupant:
+    scene: Tabletop
+    dynamics: Dynamics
+    start: Bodies
 
 
 class GenesisWorld:
-    def __init__(self, objects: Mapping[str, str], slots: int, device: str, hz: float) -> None:
+    def __init__(self, scene: Tabletop, slots: int, device: str) -> None:
         start_genesis(device)
-        self._sim = gs.Scene(
-            sim_options=gs.options.SimOptions(dt=1 / hz, substeps=2),
-            rigid_options=gs.options.RigidOptions(
-                constraint_solver=gs.constraint_solver.Newton,
-                friction_cone=gs.friction_cone.elliptic,
-            ),
-            show_viewer=False,
-        )
-        self._sim.add_entity(gs.morphs.Plane())
-        table_z = franka.TABLE_TOP - franka.TABLE_SIZE[2] / 2
-        self._sim.add_entity(
-            gs.morphs.Box(size=franka.TABLE_SIZE, pos=(*franka.TABLE_CENTRE, table_z), fixed=True),
-            surface=gs.surfaces.Default(color=franka.TABLE_COLOUR),
-        )
-        self._arm = self._sim.add_entity(gs.morphs.MJCF(file=franka.MODEL, pos=franka.BASE))
-        self._objects = {
-            # Without `align`, qpos is the pose of the model's own frame. In a slot with no episode
-            # the objects fall from far up, since a step without contacts costs half as much.
-            name: self._sim.add_entity(gs.morphs.MJCF(file=mjcf, pos=(2 + n, 0, 1e4), align=False))
-            for n, (name, mjcf) in enumerate(objects.items())
-        }
+        self._sim, self._arm, self._objects = lay_out(scene)
         self._sim.build(n_envs=slots)
         self._solver = self._sim.rigid_solver
         self._arm.set_dofs_kp(franka.STIFFNESS)
@@ -71,16 +51,19 @@ class GenesisWorld:
         self._targets_changed = True
         self._peak_force = np.zeros(slots)
         self._qpos: Array | None = None
-        self._scenes: dict[int, Tabletop] = {}
-        self._starts: dict[int, Bodies] = {}
+        self._occupants: dict[int, Occupant] = {}
+        self._cameras = Cameras()
+        self._links = [entity.base_link_idx for entity in self._objects.values()]
+        self._masses = self._solver.get_links_mass(self._links, envs_idx=[0])
+        self._inertias = self._solver.get_links_inertia(self._links, envs_idx=[0])
 
     def reset(self, slot: int, scene: Tabletop, seed: int) -> None:
         self.clear(slot)
-        start = scene.start(seed)
+        start, dynamics = scene.start(seed)
+        self._set_dynamics(slot, dynamics)
         poses = [self._resting_pose(name, start[name]) for name in self._objects]
         self._solver.set_qpos(np.concatenate([franka.HOME, *poses])[None], envs_idx=[slot])
-        self._scenes[slot] = scene
-        self._starts[slot] = self._bodies(slot)
+        self._occupants[slot] = Occupant(scene, dynamics, self._bodies(slot))
 
     def clear(self, slot: int) -> None:
         self._sim.reset(envs_idx=[slot])
@@ -113,13 +96,19 @@ class GenesisWorld:
         return np.array(self._qpos[slot])
 
     def observe(self, slot: int) -> Observation:
-        return {
-            STATE: self.state(slot)[:JOINTS],
-            ENVIRONMENT_STATE: self._scenes[slot].environment_state(self._bodies(slot)),
-        }
+        occupant, state = self._occupants[slot], self.state(slot)
+        scene, offset = occupant.scene, occupant.dynamics.camera_offset
+        vectors = {STATE: state[:JOINTS].copy()}
+        if ENVIRONMENT_STATE in scene.interface.vectors:
+            vectors[ENVIRONMENT_STATE] = scene.environment_state(self._bodies(slot))
+        render = partial(self._cameras.render, scene, state, offset)
+        return Observation({**vectors, **{IMAGES + c: partial(render, c) for c in POLICY_CAMERAS}})
 
     def is_solved(self, slot: int) -> bool:
-        return self._scenes[slot].is_solved(self._bodies(slot))
+        return self._occupants[slot].scene.is_solved(self._bodies(slot))
+
+    def is_over(self, slot: int) -> bool:
+        return False
 
     def measure(self, slot: int) -> dict[str, float]:
         # Asked of the whole batch, Genesis has no contacts to give after any one slot's reset.
@@ -127,10 +116,20 @@ class GenesisWorld:
         valid = contacts["valid_mask"]
         links = {*contacts["link_a"][valid].tolist(), *contacts["link_b"][valid].tolist()}
         touching = frozenset(n for n, body in self._objects.items() if body.base_link_idx in links)
+        occupant = self._occupants[slot]
         return {
             "peak_force": float(self._peak_force[slot]),
-            **self._scenes[slot].measure(self._starts[slot], self._bodies(slot), touching),
+            **occupant.scene.measure(occupant.start, self._bodies(slot), touching),
         }
+
+    def _set_dynamics(self, slot: int, dynamics: Dynamics) -> None:
+        # A contact takes the larger of its two frictions, so every surface has to be scaled.
+        frictions = np.full((1, self._solver.n_geoms), dynamics.friction)
+        self._solver.set_geoms_friction_ratio(frictions, envs_idx=[slot])
+        # Always from the values as built, so that no rounding carries over between episodes.
+        ratios = self._masses.new_tensor(dynamics.masses)
+        self._solver.set_links_mass(self._masses * ratios, self._links, [slot])
+        self._solver.set_links_inertia(self._inertias * ratios[:, None, None], self._links, [slot])
 
     def _refuse_overflow(self) -> None:
         """Genesis flags a full contact buffer like a divergence, but it is no fault of a policy."""

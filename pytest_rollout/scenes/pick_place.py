@@ -1,9 +1,11 @@
 """The reference task: put one of three fruits into a bowl."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 
@@ -33,7 +35,8 @@ class PickPlace(Tabletop):
     Release is not part of the rule: a body can ask for `episode.measures["released"]`.
     """
 
-    pick: str = "banana"
+    pick: str | tuple[str, ...] = "banana"
+    """One fruit, or several that the seeds take in turn."""
     place: str = "bowl"
     spread: float = 0.10
     """How far each object may start from its home, along x and along y, in metres."""
@@ -43,7 +46,9 @@ class PickPlace(Tabletop):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.pick not in FRUITS:
+        if not isinstance(self.pick, str):
+            object.__setattr__(self, "pick", tuple(self.pick))
+        if not self.picks or not set(self.picks) <= set(FRUITS):
             raise SetupError(f"Cannot pick {self.pick!r}. Choose from: {', '.join(FRUITS)}.")
         if self.place != "bowl":
             raise SetupError(f"Cannot place into {self.place!r}. The only target is 'bowl'.")
@@ -53,12 +58,28 @@ class PickPlace(Tabletop):
             raise SetupError(f"tolerance={self.tolerance} can never be met. Give it in metres.")
 
     @property
-    def objects(self) -> Mapping[str, str]:
+    def picks(self) -> tuple[str, ...]:
+        return (self.pick,) if isinstance(self.pick, str) else self.pick
+
+    @cached_property
+    def variants(self) -> Sequence[Self]:
+        return [replace(self, pick=pick) for pick in self.picks]
+
+    @property
+    def fruit(self) -> str:
+        return " or ".join(self.picks)
+
+    @property
+    def variant_name(self) -> str:
+        return self.fruit
+
+    @property
+    def objects(self) -> Mapping[str, shapes.Shape]:
         return SHAPES
 
     @property
     def instruction(self) -> str:
-        return f"pick the {self.pick} and place it in the {self.place}"
+        return f"pick the {self.fruit} and place it in the {self.place}"
 
     def draw_start(self, rng: np.random.Generator) -> Mapping[str, Placement]:
         reach = np.array([self.spread, self.spread, math.radians(self.yaw_spread_degrees)])
@@ -74,7 +95,7 @@ class PickPlace(Tabletop):
                 return start
 
     def is_solved(self, bodies: Bodies) -> bool:
-        fruit, bowl = bodies[self.pick], bodies[self.place]
+        fruit, bowl = bodies[self.fruit], bodies[self.place]
         distance = math.dist(fruit.position[:2], bowl.position[:2])
         if distance >= self.tolerance:
             return False
@@ -87,15 +108,15 @@ class PickPlace(Tabletop):
         return ("fruit_x", "fruit_y", "fruit_z", "fruit_yaw", "bowl_x", "bowl_y", "is_banana")
 
     def environment_state(self, bodies: Bodies) -> Array:
-        fruit, bowl = bodies[self.pick], bodies[self.place]
+        fruit, bowl = bodies[self.fruit], bodies[self.place]
         is_banana = self.pick == "banana"
         # A round fruit's yaw says nothing about how to grasp it, and jumps when it rolls.
         yaw = fruit.yaw if is_banana else 0.0
         return np.array([*fruit.position, yaw, *bowl.position[:2], is_banana], np.float32)
 
     def measure(self, start: Bodies, end: Bodies, touching: frozenset[str]) -> dict[str, float]:
-        others = start.keys() - {self.pick}
+        others = start.keys() - {self.fruit}
         return {
-            "released": float(self.pick not in touching),
+            "released": float(self.fruit not in touching),
             "others_moved": max(math.dist(start[n].position, end[n].position) for n in others),
         }

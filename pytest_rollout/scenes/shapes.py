@@ -1,9 +1,39 @@
 """Objects as MJCF text, made of convex primitives so that no mesh needs decomposing."""
 
+import hashlib
 import math
+from pathlib import Path
 
+from pytest_rollout.scenes.franka import TABLE_TOP
+
+Shape = str | Path
+"""The MJCF text of one free body, or a mesh file."""
 Colour = tuple[float, float, float]
 DENSITY = 300
+
+
+def shape_digest(shape: Shape) -> str:
+    content = shape.read_bytes() if isinstance(shape, Path) else shape.encode()
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def box(size: tuple[float, float, float], colour: Colour) -> Shape:
+    x, y, z = size
+    return _model(colour, f'<geom type="box" size="{x / 2} {y / 2} {z / 2}"/>')
+
+
+def ball(diameter: float, colour: Colour) -> Shape:
+    return _model(colour, f'<geom type="sphere" size="{diameter / 2}"/>')
+
+
+def mark(x: float, y: float, radius: float, colour: Colour) -> str:
+    """Scenery: a spot painted on the table."""
+    red, green, blue = colour
+    return (
+        f'<mujoco><worldbody><body name="mark" pos="{x} {y} {TABLE_TOP}">'
+        f'<geom type="cylinder" size="{radius} 0.0005" rgba="{red} {green} {blue} 1" '
+        'contype="0" conaffinity="0"/></body></worldbody></mujoco>'
+    )
 
 
 def _model(colour: Colour, *geoms: str) -> str:

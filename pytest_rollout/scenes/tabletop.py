@@ -3,20 +3,35 @@
 import math
 import zlib
 from abc import abstractmethod
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pytest_rollout.errors import needs_extra
+from pytest_rollout.errors import SetupError, needs_extra
 from pytest_rollout.scenes import franka
-from pytest_rollout.scenes.base import ENVIRONMENT_STATE, STATE, Array, Interface, Scene, World
+from pytest_rollout.scenes.base import (
+    ENVIRONMENT_STATE,
+    IMAGES,
+    STATE,
+    Array,
+    Interface,
+    Scene,
+    World,
+)
+from pytest_rollout.scenes.shapes import Shape, shape_digest
+from pytest_rollout.scenes.shift import Shift
 
 CONTROL_HZ = 100
 SETTLE_STEPS = 80
+POLICY_CAMERAS = ("world", "wrist")
+POSE = ("x", "y", "z", "qw", "qx", "qy", "qz")
+REVISION = 1
+"""Raise it with any change to the built-in physics, cameras, starts or rules. Runs of different
+revisions are not compared."""
 
 
 class Placement(NamedTuple):
@@ -62,14 +77,26 @@ class Body:
 Bodies = Mapping[str, Body]
 
 
+class Dynamics(NamedTuple):
+    """What a shift draws for one episode."""
+
+    friction: float
+    masses: list[float]
+    camera_offset: Array
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tabletop(Scene):
+    camera_size: tuple[int, int] = (720, 1280)
+    """(height, width) as rendered. A policy gets the frames shrunk to its dataset's size."""
+    shadows: bool = True
+    shift: Shift = field(default_factory=Shift)
     can_use_gpu = True
 
     @property
     @abstractmethod
-    def objects(self) -> Mapping[str, str]:
-        """The MJCF text of each loose object, by name."""
+    def objects(self) -> Mapping[str, Shape]:
+        """Each loose object, by name."""
 
     @abstractmethod
     def draw_start(self, rng: np.random.Generator) -> Mapping[str, Placement]:
@@ -80,34 +107,60 @@ class Tabletop(Scene):
         """Whether the task's goal holds at this instant."""
 
     @property
-    @abstractmethod
-    def environment_names(self) -> tuple[str, ...]: ...
-
-    @abstractmethod
-    def environment_state(self, bodies: Bodies) -> Array:
-        """What a state-based policy is told about the objects."""
+    def scenery(self) -> Sequence[str]:
+        """The MJCF text of things that never move."""
+        return ()
 
     @property
     def instruction(self) -> str:
         return ""
 
+    @property
+    def environment_names(self) -> tuple[str, ...]:
+        return tuple(f"{name}_{part}" for name in self.objects for part in POSE)
+
+    def environment_state(self, bodies: Bodies) -> Array:
+        """What a state-based policy is told about the objects."""
+        return np.concatenate([(*body.position, *body.quaternion) for body in bodies.values()])
+
     def measure(self, start: Bodies, end: Bodies, touching: frozenset[str]) -> dict[str, float]:
         """Figures of the task's own. `touching` names the objects that the robot touches."""
         return {}
 
-    def start(self, seed: int) -> Mapping[str, Placement]:
+    def start(self, seed: int) -> tuple[Mapping[str, Placement], Dynamics]:
+        rng = self.random_stream(seed)
+        # The poses come first, so that every condition has the same ones.
+        placements = self.draw_start(rng)
+        if placements.keys() != self.objects.keys():
+            raise SetupError(f"draw_start() must place exactly these: {', '.join(self.objects)}.")
+        return placements, Dynamics(
+            friction=rng.uniform(*self.shift.span("friction")),
+            masses=rng.uniform(*self.shift.span("mass"), len(placements)).tolist(),
+            camera_offset=rng.uniform(*self.shift.span("camera"), 3) * rng.choice([-1, 1], 3),
+        )
+
+    def random_stream(self, seed: int) -> np.random.Generator:
         # Mixing in the instruction makes tasks independent, while arms share their starts.
-        return self.draw_start(np.random.default_rng([seed, zlib.crc32(self.instruction.encode())]))
+        return np.random.default_rng([seed, zlib.crc32(self.instruction.encode())])
 
     @cached_property
     def interface(self) -> Interface:
+        vectors = {STATE: franka.JOINTS, ENVIRONMENT_STATE: self.environment_names}
         return Interface(
-            vectors={STATE: franka.JOINTS, ENVIRONMENT_STATE: self.environment_names},
+            vectors={key: names for key, names in vectors.items() if names},
             action=franka.JOINTS,
             control_hz=CONTROL_HZ,
             instruction=self.instruction,
             settle_steps=SETTLE_STEPS,
+            cameras={IMAGES + camera: self.camera_size for camera in POLICY_CAMERAS},
         )
+
+    @property
+    def shift_applied(self) -> Shift:
+        return self.shift
+
+    def shifted(self, shift: Shift) -> Self:
+        return replace(self, shift=shift)
 
     @property
     def simulator(self) -> str:
@@ -116,10 +169,17 @@ class Tabletop(Scene):
 
     @cached_property
     def world_key(self) -> Hashable:
-        return tuple(self.objects.items())
+        return tuple(self.objects.items()), tuple(self.scenery)
 
     def build(self, slots: int, device: str) -> World:
         with needs_extra("genesis"):
             from pytest_rollout.scenes.genesis_world import GenesisWorld
 
-        return GenesisWorld(self.objects, slots, device, CONTROL_HZ)
+        return GenesisWorld(self, slots, device)
+
+    def describe(self) -> dict[str, Any]:
+        shapes = {**self.objects, "scenery": "".join(self.scenery)}
+        return super().describe() | {
+            "revision": REVISION,
+            "shapes": {name: shape_digest(shape) for name, shape in shapes.items() if shape},
+        }

@@ -1,0 +1,82 @@
+"""When an earlier run's episodes may stand in a new one: as its baseline, or to be resumed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pytest_rollout.errors import SetupError
+from pytest_rollout.records.protocol import Plan, Protocol, Task, differences
+from pytest_rollout.records.run import Run
+from pytest_rollout.text import some
+
+
+def as_baseline(run: Run, task: Task, name: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The run's candidate as the baseline of `task`: its policy's record, and its episodes."""
+
+    def refusal(cause: str) -> SetupError:
+        return SetupError(
+            f"{name} cannot be the baseline of {task.label}: {cause}. "
+            "Run the baseline again on this suite, or give its checkpoint as the baseline."
+        )
+
+    stored = next((each for each in run.protocol.tasks if each.key == task.key), None)
+    if run.problems or stored is None:
+        raise refusal("it is INVALID" if run.problems else "it has no such task")
+    rows = [row for row in run.of(stored, "candidate").rows() if row["seed"] in task.seed_range]
+    if len(rows) < task.seeds:
+        raise refusal(f"it has {len(rows)} of the {task.seeds} seeds")
+    if mismatches := list(differences(_contract(stored), _contract(task))):
+        raise refusal(some(mismatches, "; "))
+    policy = stored.policies["candidate"] | {"stored_in": name}
+    return policy, [row | {"arm": "baseline"} for row in rows]
+
+
+def _contract(task: Task) -> dict[str, Any]:
+    """What must agree for two runs to be compared. The policy and the machine may differ."""
+    setting = task.setting.model_dump() if task.setting else {}
+    return {**setting, "body": task.body, "policy_fps": task.policies["candidate"]["fps"]}
+
+
+def resumable_rows(run: Run) -> list[dict[str, Any]]:
+    # Where every seed must succeed, a miss has to fail its test again, so it is run again.
+    strict = {task.key for task in run.protocol.tasks if task.must_always_pass}
+    rows = run.episodes.rows()
+    return [row for row in rows if row["success"] or (row["task"], row["condition"]) not in strict]
+
+
+def check_resume(earlier: Protocol, now: Protocol, folder: Path) -> None:
+    """Only the seeds may differ, by growing to a later look of the plan."""
+    stored, tasks = ({task.key: task for task in each.tasks} for each in (earlier, now))
+    mismatches = list(differences(earlier.plan.model_dump(), now.plan.model_dump(), "plan"))
+    mismatches += [f"{stored[key].label} is gone" for key in stored if key not in tasks]
+    for key, task in tasks.items():
+        if key not in stored or not task.setting:
+            mismatches.append(f"{task.label} is {'not selected' if key in stored else 'new'}")
+        else:
+            mismatches += [
+                f"{task.label}: {text}" for text in _changes(stored[key], task, now.plan)
+            ]
+    if (device := earlier.runtime["device"]) not in ("unknown", now.runtime["device"]):
+        mismatches.append(f"it ran on {device}, and this would run on {now.runtime['device']}")
+    if mismatches:
+        raise SetupError(
+            f"Cannot resume {folder}: {some(mismatches, '; ')}. "
+            "Undo the change, or start a new run in another folder."
+        )
+
+
+def _changes(stored: Task, task: Task, plan: Plan) -> Iterator[str]:
+    unknown = set() if stored.setting else {"setting", "policies"}
+
+    def identity(task: Task) -> dict[str, Any]:
+        fields = task.model_dump(exclude={"seeds", "file", *unknown})
+        for policy in fields.get("policies", {}).values():
+            policy.pop("stored_in", None)
+            if "weights" in policy:  # A checkpoint is its files, wherever they are.
+                del policy["name"], policy["dataset"]
+        return fields
+
+    yield from differences(identity(stored), identity(task))
+    allowed = [seeds for m in plan.multiples if (seeds := stored.first_look * m) >= stored.seeds]
+    if task.seeds < stored.seeds or (task.is_gated and task.seeds not in allowed):
+        yield f"seeds is {task.seeds}, and the plan allows {' or '.join(map(str, allowed))}"
