@@ -1,7 +1,9 @@
 """Turns jobs into episodes, building each world once and keeping its slots full."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -59,7 +61,7 @@ class Engine:
         if policy.fps is None:
             problems.append(UNKNOWN_FPS)
         if policy not in self._loaded:
-            with collect_into(problems):
+            with collect_into(problems), _starting_up():
                 policy.load(choose_device(self.device, policy.can_use_gpu))
                 self._loaded.add(policy)
         refuse(f"Cannot evaluate {policy.name}", problems)
@@ -93,6 +95,23 @@ class Engine:
     def _build(self, scene: Scene) -> Batch:
         self.on_stage("building the scene (the first time, kernels compile for about 2 minutes)")
         slots = self._slots[scene.world_key]
-        batch = self._batches[scene.world_key] = Batch(scene.build(slots, self.device), slots)
+        with _starting_up():
+            batch = self._batches[scene.world_key] = Batch(scene.build(slots, self.device), slots)
         self.on_stage("simulating")
         return batch
+
+
+@contextmanager
+def _starting_up() -> Iterator[None]:
+    """torch and Genesis make millions of lasting objects, which the collector would keep scanning.
+
+    Leaving them out of its work saves several seconds at each end of a run.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()
