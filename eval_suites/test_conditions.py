@@ -5,14 +5,14 @@ from pytest_rollout import PickPlace, Shift
 
 @pytest.fixture(scope="session")
 def scene():
-    return PickPlace(pick="lemon", place="bowl", max_seconds=10)
+    return PickPlace(pick="banana", place="bowl", max_seconds=10)
 
 
 @pytest.mark.rollout(
     seeds=5,
     gate=False,
     baseline=False,
-    conditions={"slippery": Shift(friction=(0.05, 0.2)), "heavy": Shift(mass=(10, 30))},
+    conditions={"slippery": Shift(friction=(0.3, 0.9)), "heavy": Shift(mass=(1.2, 3))},
 )
-def test_lemon_under_shifts(episode):
+def test_banana_under_shifts(episode):
     assert episode.success

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_rollout import Job, PickPlace, SetupError, Shift, open_policy
+from pytest_rollout import Engine, Job, PickPlace, SetupError, Shift, open_policy
 from pytest_rollout.demo.kinematics import reach
 from pytest_rollout.demo.scripted import Expert
 from pytest_rollout.scenes import franka
@@ -119,3 +119,14 @@ def test_a_diverged_or_invalid_episode_leaves_its_batch_mates_alone(engine):
     assert [episode.trajectory for episode in mates] == expected
     # The slots that they spoiled are as good as new.
     assert [episode.trajectory for episode in engine.run(clean)] == expected
+
+
+@simulator
+def test_an_episode_is_the_same_alone_and_among_slots_that_keep_resetting(engine):
+    watched = jobs(Expert(), seeds=1)
+    brief = PickPlace(max_seconds=0.5, shift=Shift(friction=(0.5, 2), mass=(0.5, 2)))
+    # Rates that share no factor end their episodes on many different control steps.
+    others = [Job(brief, Expert(fps=7 + seed % 13), seed) for seed in range(60)]
+    together = list(engine.run(others[:20] + watched + others[20:]))[20:23]
+    alone = Engine("cpu", slots=1).run(watched)
+    assert [episode.trajectory for episode in together] == [e.trajectory for e in alone]

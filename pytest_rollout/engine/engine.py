@@ -1,5 +1,6 @@
 """Turns jobs into episodes, building each world once and keeping its slots full."""
 
+import atexit
 import gc
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -113,5 +114,8 @@ def _starting_up() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        # Extension modules complain at exit about objects that were never collected.
+        atexit.unregister(gc.unfreeze)
+        atexit.register(gc.unfreeze)
         if was_enabled:
             gc.enable()

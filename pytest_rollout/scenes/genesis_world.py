@@ -79,6 +79,9 @@ class GenesisWorld:
         if self._targets_changed:
             self._arm.control_dofs_position(self._targets)
             self._targets_changed = False
+        # After a reset of one slot, a step would compute every slot's link poses in another
+        # kernel, which rounds differently. Reading them first brings only that slot up to date.
+        self._solver.get_links_pos()
         self._sim.step(update_visualizer=False)
         self._qpos = None
         forces = self._solver.get_links_net_contact_force(copy=False).cpu().numpy()

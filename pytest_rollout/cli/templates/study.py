@@ -10,6 +10,6 @@ def scene():
     return PickPlace(pick="banana", place="bowl")
 
 
-@pytest.mark.rollout(seeds=5, gate=False, conditions={"slippery": Shift(friction=(0.1, 0.3))})
+@pytest.mark.rollout(seeds=5, gate=False, conditions={"slippery": Shift(friction=(0.3, 0.9))})
 def test_banana_lands_in_bowl(episode):
     assert episode.success
