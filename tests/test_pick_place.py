@@ -127,6 +127,8 @@ def test_an_episode_is_the_same_alone_and_among_slots_that_keep_resetting(engine
     brief = PickPlace(max_seconds=0.5, shift=Shift(friction=(0.5, 2), mass=(0.5, 2)))
     # Rates that share no factor end their episodes on many different control steps.
     others = [Job(brief, Expert(fps=7 + seed % 13), seed) for seed in range(60)]
-    together = list(engine.run(others[:20] + watched + others[20:]))[20:23]
+    # These all end on one step, which is more writes than Genesis keeps apart.
+    crowd = [Job(brief, others[0].policy, seed) for seed in range(100, 126)]
+    together = list(engine.run(watched + crowd + others))[:3]
     alone = Engine("cpu", slots=1).run(watched)
     assert [episode.trajectory for episode in together] == [e.trajectory for e in alone]

@@ -22,11 +22,15 @@ class Batch:
 
     def fill(self, jobs: Iterator[Job]) -> None:
         """Start jobs in the free slots, passing over those that were started before."""
+        started = []
         while self._free and (job := next(jobs, None)):
             if job not in self._running and job not in self.finished:
                 index = self._free.pop()
                 self._busy[index] = Slot(self._world, index, job)
                 self._running.add(job)
+                started.append(self._busy[index])
+        for slot in started:  # Only now, so that a world can make all its resets at once.
+            slot.note_start()
 
     def advance(self) -> int:
         """Take one control step. Returns how many episodes ended."""
@@ -51,7 +55,7 @@ class Batch:
         return ended + self._retire()
 
     def abandon(self) -> None:
-        for index in self._busy:
+        for index in range(self._slots):
             self._world.clear(index)
         self._free = list(reversed(range(self._slots)))
         self._busy.clear()

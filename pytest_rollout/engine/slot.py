@@ -41,7 +41,10 @@ class Slot:
         self._streak = 0
         self._actions: list[Array] = []
         world.reset(index, scene, job.seed)
-        self._states = [world.state(index)]
+        self._states: list[Array] = []
+
+    def note_start(self) -> None:
+        self._states.append(self._world.state(self._index))
 
     @property
     def needs_plan(self) -> bool:

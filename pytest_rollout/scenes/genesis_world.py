@@ -31,7 +31,7 @@ JOINTS = len(franka.JOINTS)
 class Occupant:
     scene: Tabletop
     dynamics: Dynamics
-    start: Bodies
+    start: Array
 
 
 class GenesisWorld:
@@ -51,7 +51,9 @@ class GenesisWorld:
         self._targets_changed = True
         self._peak_force = np.zeros(slots)
         self._qpos: Array | None = None
+        self._contacts: Any = None
         self._occupants: dict[int, Occupant] = {}
+        self._unwritten: set[int] = set()
         self._cameras = Cameras()
         self._links = [entity.base_link_idx for entity in self._objects.values()]
         self._masses = self._solver.get_links_mass(self._links, envs_idx=[0])
@@ -60,30 +62,27 @@ class GenesisWorld:
     def reset(self, slot: int, scene: Tabletop, seed: int) -> None:
         self.clear(slot)
         start, dynamics = scene.start(seed)
-        self._set_dynamics(slot, dynamics)
         poses = [self._resting_pose(name, start[name]) for name in self._objects]
-        self._solver.set_qpos(np.concatenate([franka.HOME, *poses])[None], envs_idx=[slot])
-        self._occupants[slot] = Occupant(scene, dynamics, self._bodies(slot))
+        self._occupants[slot] = Occupant(scene, dynamics, np.concatenate([franka.HOME, *poses]))
 
     def clear(self, slot: int) -> None:
-        self._sim.reset(envs_idx=[slot])
+        self._occupants.pop(slot, None)
+        self._unwritten.add(slot)
         self.command(slot, np.array(franka.HOME))
         self._peak_force[slot] = 0
-        self._qpos = None
 
     def command(self, slot: int, action: Array) -> None:
         self._targets[slot] = action
         self._targets_changed = True
 
     def step(self) -> Sequence[int]:
+        if self._unwritten:
+            self._write_resets()
         if self._targets_changed:
             self._arm.control_dofs_position(self._targets)
             self._targets_changed = False
-        # After a reset of one slot, a step would compute every slot's link poses in another
-        # kernel, which rounds differently. Reading them first brings only that slot up to date.
-        self._solver.get_links_pos()
         self._sim.step(update_visualizer=False)
-        self._qpos = None
+        self._qpos = self._contacts = None
         forces = self._solver.get_links_net_contact_force(copy=False).cpu().numpy()
         force = np.linalg.norm(forces[:, self._arm.link_start : self._arm.link_end], axis=-1)
         np.maximum(self._peak_force, force.max(axis=-1), out=self._peak_force)
@@ -93,6 +92,9 @@ class GenesisWorld:
         return diverged
 
     def state(self, slot: int) -> Array:
+        if slot in self._unwritten:
+            self._last_contacts()  # After the write, Genesis has none to give for any slot.
+            self._write_resets()
         # One transfer serves every slot, which matters on a GPU.
         if self._qpos is None:
             self._qpos = self._solver.get_qpos().cpu().numpy()
@@ -103,36 +105,54 @@ class GenesisWorld:
         scene, offset = occupant.scene, occupant.dynamics.camera_offset
         vectors = {STATE: state[:JOINTS].copy()}
         if ENVIRONMENT_STATE in scene.interface.vectors:
-            vectors[ENVIRONMENT_STATE] = scene.environment_state(self._bodies(slot))
+            vectors[ENVIRONMENT_STATE] = scene.environment_state(self._bodies(state))
         render = partial(self._cameras.render, scene, state, offset)
         return Observation({**vectors, **{IMAGES + c: partial(render, c) for c in POLICY_CAMERAS}})
 
     def is_solved(self, slot: int) -> bool:
-        return self._occupants[slot].scene.is_solved(self._bodies(slot))
+        return self._occupants[slot].scene.is_solved(self._bodies(self.state(slot)))
 
     def is_over(self, slot: int) -> bool:
         return False
 
     def measure(self, slot: int) -> dict[str, float]:
-        # Asked of the whole batch, Genesis has no contacts to give after any one slot's reset.
-        contacts = self._arm.get_contacts(envs_idx=[slot])
-        valid = contacts["valid_mask"]
-        links = {*contacts["link_a"][valid].tolist(), *contacts["link_b"][valid].tolist()}
+        contacts = self._last_contacts()
+        valid = contacts["valid_mask"][slot]
+        links = {
+            link for side in ("link_a", "link_b") for link in contacts[side][slot][valid].tolist()
+        }
         touching = frozenset(n for n, body in self._objects.items() if body.base_link_idx in links)
         occupant = self._occupants[slot]
-        return {
-            "peak_force": float(self._peak_force[slot]),
-            **occupant.scene.measure(occupant.start, self._bodies(slot), touching),
-        }
+        start, end = self._bodies(occupant.start), self._bodies(self.state(slot))
+        own = occupant.scene.measure(start, end, touching)
+        return {"peak_force": float(self._peak_force[slot]), **own}
 
-    def _set_dynamics(self, slot: int, dynamics: Dynamics) -> None:
+    def _last_contacts(self) -> Any:
+        self._contacts = self._contacts or self._arm.get_contacts()
+        return self._contacts
+
+    def _write_resets(self) -> None:
+        """All at once: after 32 writes in one step, Genesis treats every slot as changed."""
+        cleared = sorted(self._unwritten)
+        self._unwritten.clear()
+        self._qpos = None
+        self._sim.reset(envs_idx=cleared)
+        if slots := [slot for slot in cleared if slot in self._occupants]:
+            occupants = [self._occupants[slot] for slot in slots]
+            self._set_dynamics(slots, [occupant.dynamics for occupant in occupants])
+            self._solver.set_qpos(np.array([each.start for each in occupants]), envs_idx=slots)
+        # Otherwise the next step would compute every slot's link poses in another kernel, which
+        # rounds differently. Reading them brings only these slots up to date.
+        self._solver.get_links_pos()
+
+    def _set_dynamics(self, slots: list[int], dynamics: Sequence[Dynamics]) -> None:
         # A contact takes the larger of its two frictions, so every surface has to be scaled.
-        frictions = np.full((1, self._solver.n_geoms), dynamics.friction)
-        self._solver.set_geoms_friction_ratio(frictions, envs_idx=[slot])
+        frictions = np.array([[each.friction] * self._solver.n_geoms for each in dynamics])
+        self._solver.set_geoms_friction_ratio(frictions, envs_idx=slots)
         # Always from the values as built, so that no rounding carries over between episodes.
-        ratios = self._masses.new_tensor(dynamics.masses)
-        self._solver.set_links_mass(self._masses * ratios, self._links, [slot])
-        self._solver.set_links_inertia(self._inertias * ratios[:, None, None], self._links, [slot])
+        ratios = self._masses.new_tensor([each.masses for each in dynamics])
+        self._solver.set_links_mass(self._masses * ratios, self._links, slots)
+        self._solver.set_links_inertia(self._inertias * ratios[..., None, None], self._links, slots)
 
     def _refuse_overflow(self) -> None:
         """Genesis flags a full contact buffer like a divergence, but it is no fault of a policy."""
@@ -145,8 +165,8 @@ class GenesisWorld:
                     f"objects. Genesis says: {error}"
                 ) from error
 
-    def _bodies(self, slot: int) -> Bodies:
-        poses = self.state(slot)[JOINTS:].reshape(-1, 7)
+    def _bodies(self, state: Array) -> Bodies:
+        poses = state[JOINTS:].reshape(-1, 7)
         return {
             name: Body(pose[:3], pose[3:], vertices)
             for (name, vertices), pose in zip(self._vertices.items(), poses, strict=True)

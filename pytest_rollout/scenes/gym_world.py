@@ -45,7 +45,7 @@ class GymWorld:
         self._occupants[slot] = Occupant(self._environments[slot].reset(seed))
 
     def clear(self, slot: int) -> None:
-        del self._occupants[slot]
+        self._occupants.pop(slot, None)
 
     def command(self, slot: int, action: Array) -> None:
         self._occupants[slot].action = action
