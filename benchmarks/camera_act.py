@@ -1,7 +1,7 @@
 """Trains a small camera ACT, then evaluates it as it is and with its images mixed up.
 
-Random weights act alike on any image, so only a trained policy shows that each camera reaches
-the right input with its channels in the right order.
+Random weights act alike on any image, so only a trained policy shows that frames arrive as they
+were recorded. ACT gives its cameras no identity, so swapping the two hardly changes its rate.
 
 Usage: python -m benchmarks.camera_act WORK_FOLDER
 """

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class SetupError(Exception):
@@ -39,3 +43,8 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"The package {error.name!r} is not installed. Install pytest-rollout with its "
             f"[{extra}] or [all] extra, on Python 3.12 or newer."
         ) from error
+
+
+def first_complaint(error: "ValidationError") -> str:
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}".removeprefix(": ")

@@ -1,11 +1,15 @@
 """Numbers and lists as they appear in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(fraction: float) -> str:
+    return f"{fraction * 100:.4g}%"
 
 
 def points(fraction: float, signed: bool = False) -> str:
@@ -26,3 +30,9 @@ def seed_list(seeds: Sequence[int], most: int = 6) -> str:
         spans += span if len(span) < 3 else [f"{span[0]}-{span[-1]}"]
     listed = ", ".join(spans[:most]) + (f", ... ({len(seeds)} in all)" if spans[most:] else "")
     return f"seed {listed}" if len(seeds) == 1 else f"seeds {listed}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()

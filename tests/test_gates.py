@@ -56,7 +56,7 @@ def test_a_broken_baseline_does_not_flatter_the_candidate(edit, reason):
 def test_tasks_that_share_their_starts_count_each_start_once():
     assert decide(make_run(*["+" * 20] * 4)).verdict == "SHIP"
     decision = decide(make_run(*["+" * 20] * 4, edit=lambda row: {"start": str(row["seed"])}))
-    assert (decision.verdict, decision.comparisons[0].pairs) == ("COLLECT-MORE", 20)
+    assert (decision.verdict, decision.gates[0]["pairs"]) == ("COLLECT-MORE", 20)
 
 
 outcomes = st.text("+-bf", min_size=24, max_size=24)
@@ -68,9 +68,9 @@ def test_the_verdict_ignores_finishing_order_and_agrees_with_its_interval(one, t
     order = np.array(random.sample(range(96), 96))
     decision = decide(run)
     assert decide(Run(run.protocol, run.episodes.take(order))) == decision
-    (gate,) = decision.comparisons
-    assert gate.within_margin == (gate.interval[0] >= -0.1)
-    assert gate.shown_worse == (gate.interval[1] <= 0)
+    (gate,) = decision.gates
+    assert gate["within_margin"] == (gate["interval"][0] >= -0.1)
+    assert gate["shown_worse"] == (gate["interval"][1] <= 0)
 
 
 @given(outcomes, outcomes)

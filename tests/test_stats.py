@@ -11,7 +11,8 @@ from scipy import stats
 
 from pytest_rollout.stats.binomial import chance_of_reaching, successes_needed, tail, wilson
 from pytest_rollout.stats.critical import critical_value, pass_chance
-from pytest_rollout.stats.paired import difference_interval, holm, mcnemar, tango
+from pytest_rollout.stats.paired import holm, mcnemar, tango
+from pytest_rollout.stats.search import interval
 
 close = partial(pytest.approx, abs=1e-7)
 
@@ -43,7 +44,7 @@ def test_holm():
 
 
 @pytest.mark.parametrize(
-    ("counts", "score", "interval"),
+    ("counts", "score", "limits"),
     [
         ((20, 0, 0), 1.4907119849998598, (-0.16112515805281935, 0.16112515805281935)),
         ((20, 0, 20), 4.944132324730441, (0.6777496838943613, 1.0)),
@@ -52,9 +53,9 @@ def test_holm():
         ((200, 12, 9), 3.1604435794454995, (-0.06358632852745237, 0.03210735947311303)),
     ],
 )
-def test_tango(counts, score, interval):
+def test_tango(counts, score, limits):
     assert tango(*counts, 0.1) == close(score)
-    assert difference_interval(partial(tango, *counts), 1.959964) == close(interval)
+    assert interval(partial(tango, *counts), 1.959964) == close(limits)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from pytest_rollout.cli.common import AsJson
+from pytest_rollout.gates.verdict import Verdict
+
 
 def audit(
     checkpoint: Annotated[
@@ -20,11 +23,10 @@ def audit(
         str, typer.Option(help="module:factory of the scene that it must fit, or 'none'")
     ] = "pytest_rollout:PickPlace",
     baseline: Annotated[str | None, typer.Option(help="A baseline to tell it apart from")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List all that is wrong with a checkpoint, without starting a simulator."""
     from pytest_rollout.engine.preflight import preflight
-    from pytest_rollout.gates.verdict import Verdict
     from pytest_rollout.report.audit import audit_lines
 
     sys.path.append("")  # So that module:factory can name a file in this folder.

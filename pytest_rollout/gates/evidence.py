@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pytest_rollout.gates.pairs import differing
-from pytest_rollout.records.protocol import Arm, Task
+from pytest_rollout.gates.retraining import misfit_message, rate_misfits, task_misfits
+from pytest_rollout.records.protocol import Arm, Protocol, Task
 from pytest_rollout.records.run import Run
 from pytest_rollout.text import count, seed_list, some
 
@@ -26,15 +27,39 @@ def flaws(run: Run) -> list[str]:
         ]
     return [
         *(flaw for task in tasks for flaw in _start_flaws(run, task)),
+        *plan_flaws(run.protocol),
+        *_rate_flaws(run, gated),
         *_never_worked(run, gated, "candidate"),
         *_never_worked(run, gated, "baseline"),
     ]
 
 
+def plan_flaws(protocol: Protocol) -> Iterator[str]:
+    """Those that are known before the first episode."""
+    plan, gated = protocol.plan, [task for task in protocol.tasks if task.is_gated]
+    if plan.stop_early and len({task.seeds for task in gated}) > 1:
+        yield (
+            "An early stop needs the same seeds for every gated task, or the mix of tasks would "
+            "change from round to round. Give --rollout-seeds."
+        )
+    if plan.calibration and (misfits := list(task_misfits(plan.calibration, gated))):
+        yield misfit_message(plan.calibration, misfits)
+
+
+def _rate_flaws(run: Run, tasks: Sequence[Task]) -> Iterator[str]:
+    calibration, compared = run.protocol.plan.calibration, [task for task in tasks if task.paired]
+    if calibration and compared:
+        arms: list[Arm] = ["baseline", "candidate"]
+        old, new = (np.hstack([run.of(t, arm)["success"] for t in compared]).mean() for arm in arms)
+        if misfits := list(rate_misfits(calibration, old, new)):
+            yield misfit_message(calibration, misfits)
+
+
 def _missing(run: Run, tasks: Sequence[Task]) -> Iterator[str]:
     for task in tasks:
-        for arm in task.arms:
-            seeds = np.setdiff1d(task.seed_range, run.of(task, arm)["seed"]).tolist()
+        due = task.seed_range[: run.stopped_after] if task.is_gated else task.seed_range
+        for arm in task.arms[: 1 if run.unpaired else 2]:
+            seeds = np.setdiff1d(np.arange(due.start, due.stop), run.of(task, arm)["seed"]).tolist()
             if seeds:
                 yield f"{task.label}, {arm}, {seed_list(seeds)}"
 
@@ -51,6 +76,8 @@ def _start_flaws(run: Run, task: Task) -> Iterator[str]:
         "the baseline": run.of(task, "baseline"),
         "its repeat": run.repeated.of(task, "candidate"),
     }
+    if run.unpaired:
+        del others["the baseline"]
     if reference:
         others["the reference"] = run.of(reference, "candidate")
     for name, other in others.items():

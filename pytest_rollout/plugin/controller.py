@@ -10,18 +10,21 @@ import pytest
 
 from pytest_rollout.engine.device import CPU_SLOTS
 from pytest_rollout.errors import collect_into
-from pytest_rollout.gates.decision import Decision, decide
+from pytest_rollout.gates.decision import decide
+from pytest_rollout.gates.outlook import what_ship_takes
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.plugin import outcome
+from pytest_rollout.plugin.early_stop import EarlyStop
 from pytest_rollout.plugin.next_look import next_look
 from pytest_rollout.plugin.progress import Progress
 from pytest_rollout.plugin.recorder import BindingLock, Recorder
 from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.records import store
 from pytest_rollout.records.lock import Lock
-from pytest_rollout.records.protocol import Task
+from pytest_rollout.records.protocol import Plan, Task
 from pytest_rollout.report import junit, terminal
-from pytest_rollout.text import count
+from pytest_rollout.report.machine import decision_json
+from pytest_rollout.text import count, some
 
 COLOURS: dict[Verdict | None, str] = {
     Verdict.SHIP: "green",
@@ -52,6 +55,7 @@ class Controller:
         with collect_into(problems):
             self._recorder.read_earlier_runs()
         self._recorder.problems += problems
+        self._early_stop = EarlyStop(lambda: self._recorder.run)
 
     def earlier_run(self) -> dict[str, Any]:
         return self._recorder.earlier_progress()
@@ -59,6 +63,7 @@ class Controller:
     def announce(
         self,
         tasks: list[Any],
+        plan: dict[str, Any],
         locks: list[Any],
         problems: list[str],
         blind_spots: list[str],
@@ -75,7 +80,7 @@ class Controller:
             recorder.problems += problems
             with collect_into(recorder.problems):
                 bound = [BindingLock(**each | {"lock": Lock(**each["lock"])}) for each in locks]
-                recorder.begin([Task(**task) for task in tasks], bound)
+                recorder.begin(Plan(**plan), [Task(**task) for task in tasks], bound)
             self.hand_size = sum(len(task.arms) for task in recorder.tasks.values()) or 1
             self._start_progress(episodes)
             self._may_run = not recorder.problems
@@ -93,6 +98,11 @@ class Controller:
             self._progress.say(
                 f"running on {runtime['device']}, {count(capacity, 'episode')} at a time"
             )
+            if needs := what_ship_takes(self._recorder.protocol):
+                self._progress.say(f"to ship, {some(needs, '; ')}")
+
+    def is_settled(self) -> bool:
+        return self._early_stop.is_settled
 
     def problem(self, text: str) -> None:
         self._recorder.problems.append(text)
@@ -111,6 +121,8 @@ class Controller:
             self._progress.make_way()
         if carried := outcome.take_episode(report):
             self._recorder.add(*carried)
+            if self._recorder.plan.stop_early:
+                self._early_stop.episode_arrived()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
@@ -147,12 +159,12 @@ class Controller:
             conclusion.append("But another test failed, so this run still fails.")
         if folder:
             code = int(session.exitstatus)
-            store.write_run(folder, run, _as_json(decision) | {"exit_code": code})
+            store.write_run(folder, run, decision_json(decision) | {"exit_code": code})
             if decision.verdict is Verdict.COLLECT_MORE:
                 arguments = self._config.invocation_params.args
                 conclusion += next_look(run, _short(folder), arguments)
             conclusion.append(f"Record: {_short(folder / store.RUN_FILE)}")
-        results = [*terminal.results(run), *(f"Notice: {notice}" for notice in run.notices)]
+        results = terminal.results(run, decision)
         if self._xml and self._xml.exists():
             strict = self._config.getini("junit_family") == "xunit2"
             junit.add_verdict(self._xml, decision, results + conclusion, strict)
@@ -172,10 +184,6 @@ class Controller:
         if not path:
             return None
         return self._config.invocation_params.dir / Path(os.path.expandvars(path)).expanduser()
-
-
-def _as_json(decision: Decision) -> dict[str, Any]:
-    return {"verdict": decision.verdict, "reasons": decision.reasons, "gates": decision.gates}
 
 
 def _short(path: Path) -> Path:

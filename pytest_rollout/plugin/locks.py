@@ -14,7 +14,7 @@ from pytest_rollout.plugin.rehearsal import Rehearsal
 from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.plugin.suite import Suite, case_of, is_episode
 from pytest_rollout.records.lock import LOCK_FILE, Lock
-from pytest_rollout.records.protocol import Plan, Task
+from pytest_rollout.records.protocol import Task
 from pytest_rollout.text import count
 
 
@@ -90,7 +90,7 @@ class LockWriter:
             task.model_copy(update={"file": (root / task.file).relative_to(folder).as_posix()})
             for task in self._tasks
         ]
-        Lock(plan=Plan(), tasks=tasks).write(folder / LOCK_FILE)
+        Lock(plan=self.suite.plan(), tasks=tasks).write(folder / LOCK_FILE)
         path = os.path.relpath(folder / LOCK_FILE)
         return f"Locked {count(len(tasks), 'task')} in {path}. Commit it."
 

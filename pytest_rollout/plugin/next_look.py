@@ -25,4 +25,9 @@ def next_look(run: Run, folder: Path, arguments: Sequence[str]) -> list[str]:
         and argument.partition("=")[0] not in (*REPLACED, "--rollout-resume")
     ]
     added = [f"--rollout-out={folder}", "--rollout-resume", f"--rollout-seeds={total}"]
-    return [f"The next look needs {more}:", f"  {shlex.join(['pytest', *kept, *added])}"]
+    # The next look adds as many episodes as all the earlier ones together.
+    minutes = count(max(1, round(run.seconds / 60)), "minute")
+    return [
+        f"The next look needs {more}, and about {minutes}:",
+        f"  {shlex.join(['pytest', *kept, *added])}",
+    ]

@@ -20,6 +20,15 @@ OPTIONS: dict[str, tuple[str, Literal["string", "int", "float", "bool"], str]] =
     "out": ("DIR", "string", "The run's folder (default: a new one under rollout-results/)"),
     "resume": ("", "bool", "Keep that folder's episodes, and run only the missing ones"),
     "repeat": ("", "bool", "Run the candidate twice on each seed, and report where it differs"),
+    "stop_early": ("", "bool", "Stop as soon as the verdict is settled"),
+    "margin": ("F", "float", "How much worse than the baseline may still ship (default: 0.1)"),
+    "alpha": ("F", "float", "The chance of shipping a candidate at the margin (default: 0.05)"),
+    "min_effect": ("F", "float", "The least observed difference that ships (default: -margin/2)"),
+    "min_rate": ("F", "float", "A floor on the success rate of all tasks together"),
+    "looks": ("N", "int", "3 (default) allows doubling the seeds twice; 1 allows no more seeds"),
+    "best_of": ("J", "int", "The candidate was the best of J checkpoints on these seeds"),
+    "history": ("DIR", "string", "A folder with the runs of those checkpoints"),
+    "calibration": ("C", "string", "Judge the training recipe, with this retraining noise"),
 }
 
 

@@ -21,11 +21,13 @@ STATUSES = {
     "missed": ("missed", "x", "MISSED"),
     "kept": ("kept", "", "KEPT"),
     "not run": ("not run", "", ""),
+    "not needed": ("not needed", "", ""),
 }
 """How the terminal counts and shows each status that an episode can have beyond pytest's own."""
 SKIP_REASONS = {
     "kept": "Kept from the run that this one resumes.",
     "not run": "The set-up is broken; see rollout::gate.",
+    "not needed": "The verdict was settled before this seed.",
 }
 
 

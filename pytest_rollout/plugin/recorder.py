@@ -1,11 +1,15 @@
 """Gathers one run's protocol and episodes, from this run's workers and from earlier runs."""
 
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pytest_rollout.errors import SetupError, refuse
+from pytest_rollout.gates.decision import settle
+from pytest_rollout.gates.evidence import plan_flaws
+from pytest_rollout.gates.retraining import picked_from
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.records import store
@@ -45,6 +49,7 @@ class Recorder:
         self.runtime: dict[str, Any] = {"device": "unknown"}
         self._settings = settings
         self._root = root
+        self._began = time.monotonic()
         self._locks: list[BindingLock] = []
         self._rows: dict[tuple[str, str, str, int], dict[str, Any]] = {}
         self._repeats: dict[tuple[str, str, str, int], dict[str, Any]] = {}
@@ -70,12 +75,16 @@ class Recorder:
             "done": [row_key(row) for row in resumable_rows(self._earlier)],
         }
 
-    def begin(self, tasks: list[Task], locks: list[BindingLock]) -> None:
+    def begin(self, plan: Plan, tasks: list[Task], locks: list[BindingLock]) -> None:
+        self.plan = plan
         self.tasks = {task.key: task for task in tasks}
         self.runtime["code"] = _revision(self._root)
         self._locks = locks
         if not self._earlier:
             self.folder = self._claim_folder()
+        if self._settings.history:
+            self.plan, notice = picked_from(self._settings.history, plan)
+            self.notices.append(notice)
         self._check_locks()
         for bound in locks:
             tasks = [self.tasks[key] for key in bound.keys]
@@ -95,12 +104,16 @@ class Recorder:
                 refuse(f"{task.label} differs between workers", changes)
             self.tasks[task.key] = task
         self._check_locks()
+        if all(task.setting for task in self.tasks.values()) and (
+            found := list(plan_flaws(self.protocol))
+        ):
+            raise SetupError(*found)
         if self._earlier and not self.folder:
-            check_resume(self._earlier.protocol, self._protocol, self._out)
+            check_resume(self._earlier.protocol, self.protocol, self._out)
             self._rows |= {row_key(row): row for row in resumable_rows(self._earlier)}
             self.folder = self._out
         assert self.folder
-        store.write_run(self.folder, self._run, UNFINISHED)
+        store.write_run(self.folder, self.run, UNFINISHED)
 
     def add(self, row: dict[str, Any], states: bytes, is_repeat: bool) -> None:
         rows = self._repeats if is_repeat else self._rows
@@ -114,28 +127,30 @@ class Recorder:
             self._states.close()
         if self._earlier and not self.folder and not self.problems:
             self.problems.append("Nothing was resumed, because no episode was selected.")
-        return self._run
+        return settle(self.run)
 
     @property
-    def _protocol(self) -> Protocol:
+    def protocol(self) -> Protocol:
         outputs = {"folder": str(self.folder), "run": store.RUN_FILE, "states": store.STATES_FILE}
         tasks = list(self.tasks.values())
         return Protocol(plan=self.plan, tasks=tasks, runtime=self.runtime, outputs=outputs)
 
     @property
-    def _run(self) -> Run:
+    def run(self) -> Run:
         order = {key: place for place, key in enumerate(self.tasks)}
 
         def in_rounds(rows: dict[Any, dict[str, Any]]) -> Episodes:
             keys = sorted(rows, key=lambda key: (key[3], order[key[:2]], key[2] == "baseline"))
             return Episodes.of(rows[key] for key in keys)
 
+        spent = time.monotonic() - self._began
         return Run(
-            self._protocol,
+            self.protocol,
             in_rounds(self._rows),
             repeats=in_rounds(self._repeats),
             problems=list(dict.fromkeys(self.problems)),
             gaps=self.gaps,
+            seconds=round(spent + (self._earlier.seconds if self._earlier else 0), 1),
             notices=list(dict.fromkeys(self.notices)),
         )
 

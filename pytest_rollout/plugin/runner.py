@@ -52,6 +52,7 @@ class Runner:
         self._selected: list[pytest.Item] = []
         self._round = 0
         self._rehearsed = False
+        self._settled = False
         self._broken = False
 
     def configured(self, arm: Arm) -> Policy:
@@ -96,7 +97,9 @@ class Runner:
         self._selected = list(filter(is_episode, session.items))
         tasks = [task.model_dump(mode="json") for task in self.suite.tasks.values()]
         locks: list[dict[str, Any]] = []
+        plan: dict[str, Any] = {}
         with collect_into(self.suite.problems):
+            plan = self.suite.plan().model_dump(mode="json")
             locks += binding_locks(self._config, self.suite)
         is_a_run = not any(map(self._config.getoption, NOT_A_RUN))
         self._broken = True
@@ -105,6 +108,7 @@ class Runner:
                 self._config,
                 "announce",
                 tasks=tasks,
+                plan=plan,
                 locks=locks,
                 problems=self.suite.problems,
                 blind_spots=list(_blind_spots(session)),
@@ -129,7 +133,9 @@ class Runner:
             return
         if self._rehearsal.error and not self._broken:
             raise self._rehearsal.error  # Here pytest can report it, with its traceback.
-        if self._broken or self._is_kept(item):
+        if self._settings.plan.get("stop_early") and not self._settled:
+            self._settled = link.call(self._config, "is_settled")
+        if self._reason_to_skip(item):
             pytest.skip()
 
     @pytest.hookimpl(wrapper=True)
@@ -149,8 +155,8 @@ class Runner:
             return report
         error = call.excinfo
         if error and error.errisinstance(pytest.skip.Exception):
-            if self._broken or self._is_kept(item):
-                outcome.mark_skipped(report, "not run" if self._broken else "kept")
+            if call.when == "setup" and (status := self._reason_to_skip(item)):
+                outcome.mark_skipped(report, status)
         elif error and not (call.when == "call" and error.errisinstance(AssertionError)):
             self._broken = True
             link.call(self._config, "problem", text=outcome.problem(item, error))
@@ -186,8 +192,15 @@ class Runner:
     def _upcoming(self, current: pytest.Item) -> Iterator[Job]:
         for item in filter(is_episode, self._queue.after(current)):
             binding = self._bindings.get(self.suite.task_of(item).key)
-            if binding and not self._is_kept(item):
+            if binding and not self._reason_to_skip(item):
                 yield binding.job(case_of(item))
+
+    def _reason_to_skip(self, item: pytest.Item) -> str | None:
+        if self._broken:
+            return "not run"
+        if self._is_kept(item):
+            return "kept"
+        return "not needed" if self._settled and self.suite.task_of(item).is_gated else None
 
     def _is_kept(self, item: pytest.Item) -> bool:
         case = case_of(item)

@@ -9,12 +9,13 @@ from pydantic import Field, InstanceOf, PositiveFloat, StrictBool, ValidationErr
 
 from pytest_rollout.errors import SetupError
 from pytest_rollout.plugin.options import OPTIONS
-from pytest_rollout.records.protocol import MAX_SEEDS, Frozen
+from pytest_rollout.records.protocol import MAX_SEEDS, Frozen, Plan
 from pytest_rollout.records.store import RUN_FILE
 from pytest_rollout.scenes.shift import Shift
 
 RESERVED = {"reference", "candidate", "baseline", "repeat"}
-PATHS = ("policy", "baseline", "dataset", "out")
+PATHS = ("policy", "baseline", "dataset", "out", "history", "calibration")
+MARKER_PLAN = {"margin", "alpha", "min_effect", "looks"}
 
 
 class Settings(Frozen):
@@ -28,14 +29,24 @@ class Settings(Frozen):
     out: Path | None = None
     resume: bool = False
     repeat: bool = False
+    history: Path | None = None
+    plan: dict[str, Any] = Field(default_factory=dict)
+    """The gate's settings, from the configuration file and the command line."""
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    """Those from the command line, which also beat a marker's."""
 
     @classmethod
     def of(cls, config: pytest.Config) -> Self:
         given = {name: _option(config, name) for name in OPTIONS}
         if str(given["baseline"]).lower() == "none":
             del given["baseline"]
+        given = {name: value for name, value in given.items() if value not in (None, "")}
+        plan = {name: given.pop(name) for name in Plan.model_fields if name in given}
+        if str(plan.get("looks")).isdecimal():
+            plan["looks"] = int(plan["looks"])
+        overrides = {n: v for n, v in plan.items() if config.getoption(f"rollout_{n}") is not None}
         try:
-            return cls(**{name: value for name, value in given.items() if value not in (None, "")})
+            return cls(**given, plan=plan, overrides=overrides)
         except ValidationError as error:
             raise _explained(error, "--rollout-{} {!r}") from error
 
@@ -44,6 +55,11 @@ class Settings(Frozen):
         path = Path(self.baseline or ".").expanduser()
         is_run = self.baseline and (path.suffix == ".json" or (path / RUN_FILE).exists())
         return path if is_run else None
+
+    def plan_for(self, marker: "Marker") -> dict[str, Any]:
+        return (
+            self.plan | marker.model_dump(include=MARKER_PLAN, exclude_none=True) | self.overrides
+        )
 
     def seeds_for(self, usual: int) -> int:
         if isinstance(self.seeds, str):
@@ -56,6 +72,10 @@ class Marker(Frozen):
     min_rate: float | None = Field(default=None, gt=0, lt=1, strict=True)
     gate: StrictBool = True
     baseline: StrictBool = True
+    margin: float | None = None
+    alpha: float | None = None
+    min_effect: float | None = None
+    looks: int | None = None
     conditions: dict[str, InstanceOf[Shift]] = Field(default_factory=dict)
 
     @field_validator("conditions")

@@ -9,10 +9,10 @@ from typing import Any
 
 import pytest
 
-from pytest_rollout.errors import collect_into
+from pytest_rollout.errors import SetupError, collect_into
 from pytest_rollout.fingerprint import fingerprint
 from pytest_rollout.plugin.settings import Marker, Settings
-from pytest_rollout.records.protocol import FIRST_SEED, REFERENCE, Arm, Task
+from pytest_rollout.records.protocol import FIRST_SEED, REFERENCE, Arm, Plan, Task
 from pytest_rollout.scenes.shift import Shift
 
 
@@ -97,9 +97,26 @@ class Suite:
                 gate=marker.gate,
                 min_rate=marker.min_rate,
                 paired=sampling.live_baseline or has_stored_baseline,
+                has_pooled_floor="min_rate" in self._settings.plan,
                 body=bodies[item.function],
             )
         return tasks
+
+    def plan(self) -> Plan:
+        """Tasks are pooled, so those with a gate must agree on it."""
+        gated = (item for key, item in self._first_items.items() if self.tasks[key].is_gated)
+        asked = {_test_name(item): self._settings.plan_for(self._marker(item)) for item in gated}
+        (first, plan), *others = [(n, Plan.checked(v)) for n, v in asked.items()] or [
+            ("", Plan.checked(self._settings.plan))
+        ]
+        for name, other in others:
+            for field in (field for field, value in plan if value != getattr(other, field)):
+                raise SetupError(
+                    f"{first} has {field}={getattr(plan, field)} and {name} has "
+                    f"{getattr(other, field)}, but one gate judges both. Set rollout_{field} in "
+                    "pyproject.toml, or give both markers the same."
+                )
+        return plan
 
     def in_rounds(self, items: list[pytest.Item]) -> list[pytest.Item]:
         """Other tests first, then one seed of every task and arm before the next seed."""

@@ -5,8 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from pytest_rollout.errors import SetupError
-from pytest_rollout.records.store import first_complaint
+from pytest_rollout.errors import SetupError, first_complaint
 
 Model = TypeVar("Model", bound=BaseModel)
 LFS_POINTER = b"version https://git-lfs"

@@ -6,9 +6,8 @@ from typing import Any, Literal, Self
 
 from pydantic import ValidationError
 
-from pytest_rollout.errors import SetupError
+from pytest_rollout.errors import SetupError, first_complaint
 from pytest_rollout.records.protocol import Frozen, Plan, Task, differences
-from pytest_rollout.records.store import first_complaint
 
 LOCK_FILE = "rollout.lock"
 
@@ -38,7 +37,10 @@ class Lock(Frozen):
 
     def departures(self, plan: Plan, tasks: Sequence[Task]) -> Iterator[str]:
         """The fields in which a run contradicts the lock."""
-        yield from differences(self.plan.model_dump(), plan.model_dump(), "plan")
+        # Either may be chosen before a run, and neither makes a false SHIP any likelier.
+        free = {"stop_early", "best_of"}
+        before, after = (each.model_dump(exclude=free) for each in (self.plan, plan))
+        yield from differences(before, after, "plan")
         for task in tasks:
             locked = self.entry(task)
             if locked is None:

@@ -1,9 +1,12 @@
 """The definition of a measurement: everything that is fixed before the first episode."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from pytest_rollout.errors import SetupError, first_complaint
+from pytest_rollout.records.calibration import Calibration
 
 Arm = Literal["candidate", "baseline"]
 REFERENCE = "reference"
@@ -16,20 +19,47 @@ class Frozen(BaseModel):
 
 
 class Plan(Frozen):
-    """When the gates look, and what they must see."""
+    """When the gates look, and what they must see. Rates are fractions."""
 
     margin: float = Field(default=0.10, ge=0, lt=1)
-    alpha: float = Field(default=0.05, gt=0, le=0.1)
+    alpha: float = Field(default=0.05, ge=0.001, le=0.1)
+    min_effect: float | None = Field(default=None, gt=-1, lt=1)
+    min_rate: float | None = Field(default=None, gt=0, lt=1)
+    """A floor on all tasks together."""
     looks: Literal[1, 3] = 3
+    stop_early: bool = False
+    best_of: int = Field(default=1, ge=1, le=10_000)
+    """The candidate was picked from this many checkpoints, on these same seeds."""
+    calibration: Calibration | None = None
+    """With one, the gate judges the training recipe and not the checkpoint."""
+
+    @classmethod
+    def checked(cls, values: dict[str, Any]) -> Self:
+        if isinstance(values.get("calibration"), str):
+            values = values | {"calibration": Calibration.open(values["calibration"])}
+        try:
+            plan = cls(**values)
+        except ValidationError as error:
+            raise SetupError(
+                f"The gate's {first_complaint(error)}. Rates are fractions: 10 pp is 0.1."
+            ) from error
+        if plan.stop_early and plan.calibration:
+            raise SetupError("A recipe is judged at one look, so it cannot stop early. Drop one.")
+        return plan
 
     @property
-    def min_effect(self) -> float:
-        return -self.margin / 2
+    def least_difference(self) -> float:
+        return -self.margin / 2 if self.min_effect is None else self.min_effect
+
+    @property
+    def ship_alpha(self) -> float:
+        """Any of the checkpoints could have been the lucky one, so they share alpha."""
+        return self.alpha / self.best_of
 
     @property
     def multiples(self) -> tuple[int, ...]:
         """The seeds at each look, as multiples of the first look's."""
-        return (1, 2, 4)[: self.looks]
+        return (1,) if self.stop_early or self.calibration or self.looks == 1 else (1, 2, 4)
 
 
 class Setting(Frozen):
@@ -55,6 +85,7 @@ class Task(Frozen):
     gate: bool
     min_rate: float | None
     paired: bool
+    has_pooled_floor: bool = False
     body: str
     """A hash of the test's body, which is part of the success rule."""
     setting: Setting | None = None
@@ -79,7 +110,7 @@ class Task(Frozen):
 
     @property
     def is_gated(self) -> bool:
-        return self.gate and (self.paired or self.min_rate is not None)
+        return self.gate and (self.paired or self.has_pooled_floor or self.min_rate is not None)
 
     @property
     def must_always_pass(self) -> bool:

@@ -1,11 +1,13 @@
 """When an earlier run's episodes may stand in a new one: as its baseline, or to be resumed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pytest_rollout.errors import SetupError
-from pytest_rollout.records.protocol import Plan, Protocol, Task, differences
+from pytest_rollout.records.protocol import REFERENCE, Plan, Protocol, Task, differences
 from pytest_rollout.records.run import Run
 from pytest_rollout.text import some
 
@@ -24,11 +26,42 @@ def as_baseline(run: Run, task: Task, name: str) -> tuple[dict[str, Any], list[d
         raise refusal("it is INVALID" if run.problems else "it has no such task")
     rows = [row for row in run.of(stored, "candidate").rows() if row["seed"] in task.seed_range]
     if len(rows) < task.seeds:
-        raise refusal(f"it has {len(rows)} of the {task.seeds} seeds")
+        stop = " and stopped early" if run.stopped_after else ""
+        raise refusal(f"it has {len(rows)} of the {task.seeds} seeds{stop}")
     if mismatches := list(differences(_contract(stored), _contract(task))):
         raise refusal(some(mismatches, "; "))
     policy = stored.policies["candidate"] | {"stored_in": name}
     return policy, [row | {"arm": "baseline"} for row in rows]
+
+
+def side_by_side(runs: Mapping[str, Run]) -> dict[str, Any]:
+    """For each task, the successes of different checkpoints as (runs, seeds)."""
+    (first_name, first), *_ = runs.items()
+    tasks = [task for task in first.protocol.tasks if task.gate and task.condition == REFERENCE]
+    owners: dict[str, str] = {}
+    outcomes: dict[str, list[Any]] = {task.label: [] for task in tasks}
+    for name, run in runs.items():
+        problems = ["it is INVALID"] if run.problems or not tasks else []
+        own = {task.key: task for task in run.protocol.tasks}
+        for task in tasks if not problems else ():
+            other = own.get(task.key)
+            if other is None or len(episodes := run.of(other, "candidate")) != task.seeds:
+                problems.append(f"it does not have the {task.seeds} seeds of {task.label}")
+                continue
+            problems += differences(_contract(task), _contract(other))
+            if any(episodes["start"] != first.of(task, "candidate")["start"]):
+                problems.append(f"{task.label} has other starts")
+            outcomes[task.label].append(episodes["success"])
+        if not problems:
+            policy = own[tasks[0].key].policies["candidate"]
+            if (owner := owners.setdefault(policy.get("weights", name), name)) != name:
+                problems.append(f"it has the same weights as {owner}")
+        if problems:
+            raise SetupError(
+                f"{name} cannot stand beside {first_name}: {some(problems, '; ')}. "
+                "Give one whole run of the same gated suite for each checkpoint."
+            )
+    return {label: np.array(rows) for label, rows in outcomes.items()}
 
 
 def _contract(task: Task) -> dict[str, Any]:

@@ -58,6 +58,9 @@ class Episodes:
     def __len__(self) -> int:
         return len(self["success"])
 
+    def __add__(self, other: Self) -> Self:
+        return type(self)({name: np.append(self[name], other[name]) for name in self.columns})
+
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self.columns[column]
 
@@ -84,6 +87,11 @@ class Run:
     gaps: list[str] = field(default_factory=list)
     """Why it may be less than the whole suite. It can then hold a release, but not ship one."""
     notices: list[str] = field(default_factory=list)
+    stopped_after: int | None = None
+    """The round that settled an early stop."""
+    seconds: float = 0.0
+    """How long it took, over all the times that it was resumed."""
+    unpaired: bool = False
 
     def of(self, task: Task, arm: Arm) -> Episodes:
         """One arm's episodes of one task, in seed order."""

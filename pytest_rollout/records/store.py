@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import count
@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from pytest_rollout.errors import SetupError
+from pytest_rollout.errors import SetupError, first_complaint
 from pytest_rollout.records.protocol import Protocol
 from pytest_rollout.records.run import Episodes, Row, Run
 
@@ -25,6 +25,8 @@ class _Stored(BaseModel):
     problems: list[str]
     gaps: list[str]
     notices: list[str]
+    stopped_after: int | None
+    seconds: float
     episodes: list[Row]
     repeats: list[Row]
 
@@ -52,6 +54,8 @@ def write_run(folder: Path, run: Run, conclusion: Mapping[str, Any]) -> None:
         "problems": run.problems,
         "gaps": run.gaps,
         "notices": run.notices,
+        "stopped_after": run.stopped_after,
+        "seconds": run.seconds,
         "protocol": run.protocol.model_dump(mode="json"),
     }
     head = json.dumps(document, indent=1).removesuffix("\n}")
@@ -83,13 +87,21 @@ def read_run(path: Path) -> Run:
         stored = _Stored.model_validate(document)
     except ValidationError as error:
         raise SetupError(f"{file} is damaged: {first_complaint(error)}. Restore it.") from error
-    episodes, repeats = Episodes.of(stored.episodes), Episodes.of(stored.repeats)
-    return Run(stored.protocol, episodes, repeats, stored.problems, stored.gaps, stored.notices)
+    tables: dict[str, Any] = {
+        "episodes": Episodes.of(stored.episodes),
+        "repeats": Episodes.of(stored.repeats),
+    }
+    return Run(**dict(stored) | tables)
 
 
-def first_complaint(error: ValidationError) -> str:
-    first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}"
+def read_runs(paths: Sequence[Path]) -> dict[str, Run]:
+    """Each path is a run, or a folder of runs."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        is_parent = path.is_dir() and not (path / RUN_FILE).exists()
+        for found in (sorted(path.glob(f"*/{RUN_FILE}")) if is_parent else []) or [path]:
+            files.setdefault((found / RUN_FILE if found.is_dir() else found).resolve(), found)
+    return {str(path): read_run(path) for path in files.values()}
 
 
 class StateArchive:

@@ -1,5 +1,6 @@
 """The summary that ends a run: the counts, the flips, and then the verdict."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args
@@ -9,58 +10,88 @@ from pytest_rollout.gates.pairs import Pairs, differing
 from pytest_rollout.records.protocol import Arm, Task
 from pytest_rollout.records.run import Episodes, Run
 from pytest_rollout.stats.binomial import wilson
-from pytest_rollout.text import count, seed_list, some
+from pytest_rollout.stats.sequential import rate_interval
+from pytest_rollout.text import count, points, seed_list, some, table
 
 ARMS: tuple[Arm, ...] = get_args(Arm)
 MOST_LINES = 8
 
 
-def rate(episodes: Episodes) -> str:
-    if not len(episodes):
-        return "-"
-    low, high = wilson(episodes.successes, len(episodes))
-    share = episodes.successes / len(episodes)
-    return f"{episodes.successes}/{len(episodes)} {share:.0%} [{low * 100:.0f}, {high * 100:.0f}]"
-
-
-def results(run: Run) -> list[str]:
-    """What was measured. Empty after a set-up error, when no episode counts."""
+def results(run: Run, decision: Decision) -> list[str]:
+    """What was measured. After a set-up error no episode counts, so none is shown."""
+    notices = [f"Notice: {notice}" for notice in run.notices]
     if run.problems or not len(run.episodes):
-        return []
+        return notices
     tasks = [task for task in run.protocol.tasks if any(len(run.of(task, arm)) for arm in ARMS)]
     arms = [arm for arm in ARMS if arm in run.episodes["arm"]]
-    heading = ["successes, rate, [95% Wilson]", *arms]
-    rates = [row for task in tasks for row in _rates(run, task, arms)]
+    judged = {task["task"]: task for gate in decision.gates for task in gate.get("tasks", [])}
+    kind = "95% sequential" if run.protocol.plan.stop_early else "95% Wilson"
+    heading = [f"successes, rate, [{kind}]", *arms, "this task" if judged else ""]
+    rates = [row for task in tasks for row in _rates(run, task, arms, judged.get(task.label))]
     return [
-        *_table([[arm, _policies(tasks, arm)] for arm in arms]),
+        *table([[arm, _policies(tasks, arm)] for arm in arms]),
         "",
-        *_table([heading, *rates]),
+        *table([heading, *rates]),
         "",
         *(_endings(run.episodes.take(run.episodes["arm"] == arm), arm) for arm in arms),
-        *_flips(run, tasks),
+        *([] if run.unpaired else _flips(run, tasks)),
         *_repeats(run, tasks),
+        *notices,
         "",
+        *(_question(run) if decision.gates else []),
     ]
 
 
 def conclusion(decision: Decision) -> list[str]:
     first, *rest = decision.reasons
+    if decision.chance_to_settle is not None:
+        chance = min(max(round(decision.chance_to_settle * 20) * 5, 5), 95)
+        rest.append(f"Twice the seeds have about a {chance}% chance of settling it.")
     return [f"{decision.verdict or 'No verdict'}: {first}", *rest]
 
 
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+def _question(run: Run) -> Iterator[str]:
+    plan = run.protocol.plan
+    if plan.calibration:
+        noise = f"{points(plan.calibration.sigma)} ({plan.calibration.name})"
+        yield f"Question: is this training recipe good enough, given retraining noise of {noise}?"
+    else:
+        yield "Question: is this checkpoint good enough? A retrain of its recipe may differ."
+    if plan.best_of > 1:
+        yield f"It was the best of {plan.best_of}, so it must pass at alpha {plan.ship_alpha:.2g}."
+    planned = max(task.seeds for task in run.protocol.tasks if task.is_gated)
+    if run.stopped_after and run.stopped_after < planned:
+        yield f"Stopped early, after {run.stopped_after} of {planned} seeds for each task."
 
 
-def _rates(run: Run, task: Task, arms: Sequence[Arm]) -> Iterator[list[str]]:
+def _rates(
+    run: Run, task: Task, arms: Sequence[Arm], judged: Mapping[str, Any] | None
+) -> Iterator[list[str]]:
+    def rate(episodes: Episodes) -> str:
+        if not (total := len(episodes)):
+            return "-"
+        if run.protocol.plan.stop_early:
+            low, high = rate_interval(episodes.successes, total, task.seeds)
+        else:
+            low, high = wilson(episodes.successes, total)
+        share = episodes.successes / total
+        return f"{episodes.successes}/{total} {share:.0%} [{low * 100:.0f}, {high * 100:.0f}]"
+
     episodes = [run.of(task, arm) for arm in arms]
     support = task.policies.get("candidate", {}).get("support", "reference")
-    yield [task.label + ("" if support == "reference" else f" {support}"), *map(rate, episodes)]
+    name = task.label + ("" if support == "reference" else f" {support}")
+    yield [name, *map(rate, episodes), _label(judged) if judged else ""]
     variants = sorted({variant for each in episodes for variant in each["variant"] if variant})
     for variant in variants if len(variants) > 1 else ():
-        yield [f"  {variant}", *(rate(each.take(each["variant"] == variant)) for each in episodes)]
+        parts = (each.take(each["variant"] == variant) for each in episodes)
+        yield [f"  {variant}", *map(rate, parts), ""]
+
+
+def _label(judged: Mapping[str, Any]) -> str:
+    drop = math.ceil(judged["largest_drop"] * 100)
+    if judged["label"] != "OK":
+        return str(judged["label"])
+    return f"OK, down at most {drop} pp" if drop > 0 else "OK, no drop"
 
 
 def _policies(tasks: Sequence[Task], arm: Arm) -> str:

@@ -8,24 +8,33 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from pytest_rollout.stats.search import least
+from pytest_rollout.stats.search import Numbers, least
 
 Z_95 = float(special.ndtri(0.975))
 
 
-def wilson(successes: int, episodes: int, z: float = Z_95) -> tuple[float, float]:
+def wilson(successes: Numbers, episodes: Numbers, z: float = Z_95) -> tuple[Numbers, Numbers]:
     """Wilson's score interval, two-sided 95% by default."""
-    if episodes == 0:
-        return 0.0, 1.0
     failures = episodes - successes
     centre = (successes + z * z / 2) / (episodes + z * z)
-    half = z * math.sqrt(successes * failures / episodes + z * z / 4) / (episodes + z * z)
-    return centre - half if successes else 0.0, centre + half if failures else 1.0
+    half = z * (successes * failures / (episodes + (episodes == 0)) + z * z / 4) ** 0.5
+    half = half / (episodes + z * z)
+    # The ends are exactly 0 and 1 where they should be, and not a rounding away.
+    return (centre - half) * (successes > 0), 1 - (1 - centre - half) * (failures > 0)
 
 
-def tail(successes: int, episodes: int, rate: float) -> float:
+def tail(successes: Numbers, episodes: Numbers, rate: float) -> Numbers:
     """The chance of at least this many successes at a true `rate`."""
-    return float(special.bdtrc(successes - 1, episodes, rate)) if successes > 0 else 1.0
+    chance = special.betainc(np.maximum(successes, 1), episodes - successes + 1, rate)
+    return np.where(np.greater(successes, 0), chance, 1.0)[()]
+
+
+def rate_root(successes: Numbers, episodes: Numbers, rate: Numbers) -> Numbers:
+    """The signed likelihood root: large when the true rate is above `rate`."""
+    expected = episodes * rate
+    log_ratio = special.rel_entr(successes, expected)
+    log_ratio = log_ratio + special.rel_entr(episodes - successes, episodes - expected)
+    return np.sign(successes - expected) * np.sqrt(2 * np.maximum(log_ratio, 0))
 
 
 def likely_counts(episodes: int, rate: float) -> tuple[int, NDArray[np.float64]]:
@@ -58,7 +67,7 @@ def successes_needed(looks: tuple[int, ...], floor: float, alpha: float) -> tupl
     """
 
     def need(episodes: int, level: float) -> int:
-        return least(lambda k: tail(k, episodes, floor) <= level, 1, episodes + 1)
+        return least(lambda k: bool(tail(k, episodes, floor) <= level), 1, episodes + 1)
 
     def needs(strictness: int) -> tuple[int, ...]:
         return tuple(need(episodes, alpha * (1 - strictness / 4096)) for episodes in looks)

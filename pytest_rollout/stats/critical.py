@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy import special
 
 from pytest_rollout.stats.paired import tango
-from pytest_rollout.stats.search import least
+from pytest_rollout.stats.search import Numbers, least_value
 
-STEPS_PER_UNIT = 1000
-HIGHEST = 20 * STEPS_PER_UNIT
 EXACT_UP_TO = 400
 """Pairs at the last look. Counting outcomes exactly takes too long above this."""
+
+Chance = Callable[[float], float]
+"""The chance of passing, for a critical value."""
 
 
 @cache
@@ -23,25 +24,31 @@ def critical_value(looks: tuple[int, ...], margin: float, alpha: float) -> float
     That holds whatever share of the pairs flip. `looks` gives the number of pairs at each look.
     """
     if looks[-1] > EXACT_UP_TO:
-        # Counts move in steps and overshoot the Gaussian value, most when flips are rare.
-        return gaussian_value(looks, alpha) + 0.12 + 3 * max(0, alpha - 0.05)
-    value = 0
+        return padded_gaussian_value(looks, alpha)
+    return worst_case_value(partial(pass_chance, looks, margin), margin, alpha)
+
+
+@cache
+def padded_gaussian_value(looks: tuple[int, ...], alpha: float) -> float:
+    # Counts move in steps and overshoot the Gaussian value, most when flips are rare.
+    return gaussian_value(looks, alpha) + 0.12 + 3 * max(0, alpha - 0.05)
+
+
+def worst_case_value(
+    chance_at: Callable[[float, float], Chance], margin: float, alpha: float
+) -> float:
+    """Keeps `alpha` for all chances (breaking, fixing) of a candidate that is `margin` worse."""
+    value = 0.0
     # Coarse to fine: most flip rates then only confirm the value that another has set.
     for step in sorted(range(201), key=lambda step: -math.gcd(step, 200)):
         fixing = (1 - margin) / 2 * math.sin(step * math.pi / 400) ** 2
-        chance = pass_chance(looks, margin, breaking=fixing + margin, fixing=fixing)
-        if chance(value / STEPS_PER_UNIT) > alpha:
-            value = _least_within(chance, alpha, value)
-    return value / STEPS_PER_UNIT
+        chance = chance_at(fixing + margin, fixing)
+        if chance(value) > alpha:
+            value = least_value(chance, alpha, value)
+    return value
 
 
-def _least_within(chance: Callable[[float], float], alpha: float, low: int = 0) -> int:
-    return least(lambda value: chance(value / STEPS_PER_UNIT) <= alpha, low, HIGHEST)
-
-
-def pass_chance(
-    looks: tuple[int, ...], margin: float, breaking: float, fixing: float
-) -> Callable[[float], float]:
+def pass_chance(looks: tuple[int, ...], margin: float, breaking: float, fixing: float) -> Chance:
     """The exact chance that the score reaches a given value at any look.
 
     The joint distribution of (broke, fixed) is carried from look to look by FFT. Counts wrap
@@ -76,19 +83,19 @@ def pass_chance(
     return chance
 
 
-def gaussian_value(looks: tuple[int, ...], alpha: float) -> float:
-    """The critical value in the limit of many pairs, where the score is a Brownian motion."""
-    times = np.array(looks) / looks[-1]
-    edges = np.linspace(-8, 8, 802)
-    spacing = edges[1] - edges[0]
-    steps = [np.diff(special.ndtr(edges / math.sqrt(t))) for t in np.diff(times, prepend=0)]
+def gaussian_value(
+    looks: Numbers, alpha: float, boundary: Callable[[float], Numbers] = lambda value: value
+) -> float:
+    """The critical value in the limit of many pairs, for looks that grow by a constant factor."""
+    edges = np.linspace(-7, 7, 401)
+    centres, spacing = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
+    kept = math.sqrt(looks[0] / looks[1]) if len(looks) > 1 else 0
+    step = np.diff(special.ndtr((edges - kept * centres[:, None]) / math.sqrt(1 - kept**2)))
 
     def chance(value: float) -> float:
-        short = np.zeros(len(edges) - 1)
-        short[len(short) // 2] = 1
-        for time, step in zip(times, steps, strict=True):
-            below = np.clip((value * math.sqrt(time) - edges[:-1]) / spacing, 0, 1)
-            short = np.convolve(short, step, "same") * below
+        short = np.diff(special.ndtr(edges))
+        for bound in np.broadcast_to(boundary(value), len(looks)):
+            short = (short * np.clip((bound - edges[:-1]) / spacing, 0, 1)) @ step
         return float(1 - short.sum())
 
-    return _least_within(chance, alpha) / STEPS_PER_UNIT
+    return least_value(chance, alpha)

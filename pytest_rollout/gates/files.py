@@ -1,0 +1,89 @@
+"""Joins two stored runs into one, so that it gets the verdict that pytest would have given."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_rollout.errors import SetupError
+from pytest_rollout.gates.decision import Decision
+from pytest_rollout.gates.retraining import picked_from
+from pytest_rollout.gates.tally import distinct_starts
+from pytest_rollout.gates.verdict import Verdict
+from pytest_rollout.records.protocol import Plan, Task
+from pytest_rollout.records.reuse import as_baseline
+from pytest_rollout.records.run import Episodes, Run
+from pytest_rollout.stats.paired import pairs_needed
+from pytest_rollout.text import some
+
+
+def join_runs(baseline: Run, candidate: Run, name: str, unpaired: bool) -> Run:
+    """The candidate arm of each."""
+    if gone := {t.label for t in baseline.protocol.tasks if t.gate} - {
+        t.label for t in candidate.protocol.tasks
+    }:
+        raise SetupError(
+            f"The candidate lacks tasks of the baseline: {some(sorted(gone))}. "
+            "Run both on the same suite."
+        )
+    tasks, rows = [], []
+    for task in candidate.protocol.tasks:
+        if task.gate and task.setting:
+            stored = next((t.seeds for t in baseline.protocol.tasks if t.key == task.key), 1)
+            wanted = task.model_copy(update={"seeds": stored}) if unpaired else task
+            policy, found = as_baseline(baseline, wanted, name)
+            rows += found
+            policies = task.policies | {"baseline": policy}
+            task = task.model_copy(update={"paired": True, "policies": policies})
+        else:
+            task = task.model_copy(update={"paired": False})
+        tasks.append(task)
+    own = candidate.episodes.take(candidate.episodes["arm"] == "candidate")
+    protocol = candidate.protocol.model_copy(update={"tasks": tasks})
+    episodes = own + Episodes.of(rows)
+    return replace(candidate, protocol=protocol, episodes=episodes, unpaired=unpaired)
+
+
+def replanned(run: Run, changes: dict[str, Any], history: Path | None) -> Run:
+    plan, notices = Plan.checked({**dict(run.protocol.plan), **changes}), run.notices
+    if history:
+        plan, notice = picked_from(history, plan)
+        notices = [*notices, notice]
+    pooled = {"has_pooled_floor": plan.min_rate is not None}
+    tasks = [task.model_copy(update=pooled) for task in run.protocol.tasks]
+    if any(t.is_gated and t.seeds > t.first_look * plan.multiples[-1] for t in tasks):
+        raise SetupError("This run has had more looks than that plan allows. Keep its own plan.")
+    if run.unpaired and (plan.stop_early or plan.calibration):
+        raise SetupError("An early stop and a recipe gate both need pairs. Leave out --unpaired.")
+    if run.unpaired and _shares_starts([task for task in tasks if task.paired]):
+        raise SetupError("Tests that share a scene count once only in pairs. Leave out --unpaired.")
+    if plan != run.protocol.plan:
+        warning = "Its error rate holds only if the outcomes did not guide the change."
+        notices = [*notices, f"This is not the plan that the run was made with. {warning}"]
+    protocol = run.protocol.model_copy(update={"plan": plan, "tasks": tasks})
+    return replace(run, protocol=protocol, notices=notices, stopped_after=None)
+
+
+def _shares_starts(tasks: list[Task]) -> bool:
+    return distinct_starts(tasks) < sum(task.seeds for task in tasks)
+
+
+def within_budget(decision: Decision, most_episodes: int) -> Decision:
+    """COLLECT-MORE is no answer where settling the matter would take more than the user has."""
+    if decision.verdict is not Verdict.COLLECT_MORE:
+        return decision
+    for gate in decision.gates:
+        if gate["kind"] == "floor" or gate["within_margin"]:
+            continue
+        if "pairs" in gate:
+            discordance = (gate["broke"] + gate["fixed"]) / gate["pairs"]
+        else:
+            new = gate["successes"] / gate["episodes"]
+            old = gate["baseline_successes"] / gate["baseline_episodes"]
+            discordance = old * (1 - new) + new * (1 - old)
+        needed = pairs_needed(
+            discordance, gate["difference"], gate["margin"], gate["critical_value"]
+        )
+        if needed > most_episodes:
+            reason = f"Showing it would take more than the limit of {most_episodes} episodes."
+            return Decision(Verdict.UNRESOLVABLE, [*decision.reasons, reason], decision.gates)
+    return decision
