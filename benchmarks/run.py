@@ -9,7 +9,7 @@ import os
 import time
 from pathlib import Path
 
-os.environ["TQDM_DISABLE"] = "1"
+os.environ["SLURM_JOB_ID"] = "0"  # LeRobot then draws no progress bars, which would slow it.
 
 from benchmarks.peer import Peer
 from pytest_rollout import Engine, Job, PickPlace, open_policy

@@ -47,4 +47,10 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 def first_complaint(error: "ValidationError") -> str:
     first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}".removeprefix(": ")
+    return f"{'.'.join(map(str, first['loc']))}: {complaint(first['msg'])}".removeprefix(": ")
+
+
+def complaint(message: str) -> str:
+    """pydantic's message, as the end of a sentence."""
+    message = message.removeprefix("Value error, ")
+    return message[:1].lower() + message[1:]

@@ -5,15 +5,65 @@ import hashlib
 import inspect
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
+from logging import Logger
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 
-def fingerprint(*definitions: Any) -> str:
+def fingerprint(*definitions: Any, values: Iterable[object] = ()) -> str:
+    """`values` are constants that reach the code by other ways than their names."""
     seen: set[object] = set()
     parts = [part for definition in definitions for part in _parts(definition, seen)]
+    parts += [part for value in values for part in _literal(value)]
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
+
+
+def file_fingerprint(path: Path) -> str:
+    return hashlib.sha256(ast.unparse(ast.parse(path.read_bytes())).encode()).hexdigest()[:16]
+
+
+def numbers_fingerprint(root: object) -> str:
+    """Of the floats and arrays that an object holds. Ports, ids and paths differ harmlessly."""
+    digest, seen, stack = hashlib.sha256(), {}, [root]
+    while stack:
+        value: Any = stack.pop()
+        if isinstance(value, float):
+            digest.update(value.hex().encode())
+        elif id(value) in seen or isinstance(value, type | ModuleType | Logger):
+            continue
+        elif _is_array(value):
+            array = value.detach().float().cpu().numpy() if hasattr(value, "detach") else value
+            digest.update(b"" if array.dtype == object else array.tobytes())
+        else:
+            seen[id(value)] = value
+            stack += _held_by(value)
+    return digest.hexdigest()[:16]
+
+
+def _held_by(value: Any) -> list[Any]:
+    if isinstance(value, Mapping):
+        return list(value.values())
+    if isinstance(value, list | tuple):
+        return list(value)
+    if inspect.isfunction(value):
+        return [inspect.getclosurevars(value).nonlocals, value.__defaults__]
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    return (
+        [value.__self__]
+        if inspect.ismethod(value)
+        else list(getattr(value, "__dict__", {}).values())
+    )
+
+
+def _is_array(value: object) -> bool:
+    return (
+        hasattr(type(value), "__array__") and hasattr(value, "dtype") and hasattr(value, "tolist")
+    )
 
 
 def _parts(definition: Any, seen: set[object]) -> Iterator[str]:
@@ -43,8 +93,8 @@ def _parts(definition: Any, seen: set[object]) -> Iterator[str]:
             yield from _parts(value, seen)
 
 
-def _literal(value: object) -> Iterator[str]:
+def _literal(value: Any) -> Iterator[str]:
     """Plain data only: other objects print their address, which differs from run to run."""
     with suppress(ValueError, SyntaxError):
-        plain = ast.literal_eval(repr(value))
+        plain = ast.literal_eval(repr(value.tolist() if _is_array(value) else value))
         yield repr(sorted(map(repr, plain)) if isinstance(plain, set) else plain)

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 import textwrap
 import xml.etree.ElementTree as ET
@@ -13,6 +14,16 @@ import pytest_rollout.plugin.runner  # noqa: F401
 from pytest_rollout import Engine, PickPlace, open_policy
 
 REAL_HOME = str(Path.home())
+BYSTANDERS = (
+    "anyio",
+    "hypothesispytest",
+    "randomly",
+    "html",
+    "html_fixtures",
+    "metadata",
+    "pytest_cov",
+)
+"""Plugins that are slow to load, or that reorder tests."""
 TOY_HEADER = """
 import pytest
 import toy
@@ -71,7 +82,7 @@ class Project:
         self.pytester.makepyfile(**{name: header + textwrap.dedent(source)})
 
     def run(self, *arguments, policy="toy:perfect", baseline=None):
-        options = [f"--rollout-policy={policy}"] if policy else []
+        options = ["-o", f"rollout_policy={policy}"] if policy else []
         options += [f"--rollout-baseline={baseline}"] if baseline else []
         return self.rerun("--junitxml=junit.xml", *options, *arguments)
 
@@ -100,13 +111,13 @@ def engine():
 
 @pytest.fixture
 def project(pytester, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, Path(__file__).parents[:2])))
     monkeypatch.setenv("TOY_LOG", str(pytester.path / "toy.log"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     # Bytecode would hide an edit that is made within the same second.
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:anyio -p no:hypothesispytest")  # Slow to load.
+    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in BYSTANDERS))
     # pytester moves HOME, which would make Genesis compile its kernels again for every test.
     monkeypatch.setenv("HOME", REAL_HOME)
     return Project(pytester)

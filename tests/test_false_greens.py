@@ -33,7 +33,9 @@ def test_a_broken_last_task_is_found_before_any_episode(project):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--rollout-policy="], "There is no policy. Give --rollout-policy"),
+        (["--rollout-policy="], "--rollout-policy is empty"),
+        (["--rollout-baseline="], "--rollout-baseline is empty"),
+        (["-o", "rollout_policy="], "There is no policy. Give --rollout-policy"),
         (["--rollout-policy=demo:best"], "Choose from: demo:trained"),
         (["--rollout-policy=toy:missing"], "Cannot import toy:missing"),
         (["--rollout-policy=org/name"], "There is no folder org/name"),
@@ -141,6 +143,14 @@ def test_last_failed_cannot_ship(project):
     assert project.run("--lf").code == 12
 
 
+def test_last_failed_cannot_hide_every_gate(project):
+    project.suite(GATED, "test_one")
+    project.suite("def test_other(): assert False", "test_two")
+    project.run()
+    project.edit("test_two.py", "False", "True")
+    assert_invalid(project.run("--lf"), "--lf left out the gates in test_one.py")
+
+
 @WORKERS
 def test_a_file_that_fails_to_load_cannot_ship(project, workers):
     project.suite(GATED, "test_one")
@@ -167,6 +177,46 @@ def test_a_crash_leaves_no_stale_xml(project):
     project.isolated = True
     project.suite(GATED)
     assert project.run().code == 0
-    project.suite(GATED.replace("assert episode.success", "import os; os._exit(3)"))
+    project.suite(GATED + "import os; os._exit(3)")
     assert project.run().code == 3
     assert not (project.path / "junit.xml").exists()
+
+
+@pytest.mark.parametrize("name", ["policy", "baseline"])
+def test_an_option_that_the_suite_ignores_is_not_vouched_for(project, name):
+    project.suite(f"{GATED}\n@pytest.fixture\ndef {name}():\n    return toy.perfect()")
+    assert_invalid(project.run(f"--rollout-{name}=./new"), f"No test uses --rollout-{name} ./new")
+
+
+def test_a_skipped_file_cannot_ship(project):
+    project.suite(GATED, "test_one")
+    project.suite("pytest.importorskip('absent')" + GATED, "test_two")
+    assert_invalid(project.run(), "All of test_two.py was skipped")
+
+
+def test_a_parameters_floor_beats_its_functions(project):
+    project.suite(
+        "@pytest.mark.parametrize('n', [pytest.param(1, marks=pytest.mark.rollout(min_rate=0.99))])"
+        + GATED.replace("(episode)", "(episode, n)").replace("0.7", "0.1")
+    )
+    assert project.run(policy="toy:mostly").code == 11
+
+
+def test_a_retry_is_not_compared_with_itself_through_latest(project):
+    project.suite(GATED.replace(", min_rate=0.7", "").replace("32", "64"))
+    project.run()
+    assert project.run(policy="toy:half", baseline="rollout-results/latest").code == 11
+    assert_invalid(project.run(policy="toy:half", baseline="rollout-results/latest"), "with itself")
+
+
+def test_a_resume_notices_other_weights_in_your_own_policy(project):
+    project.suite(
+        GATED + "\n@pytest.fixture\ndef policy():\n    import numpy\n"
+        "    weights = numpy.loadtxt('weights.txt', ndmin=1)\n    return lambda seen: weights"
+    )
+    (project.path / "weights.txt").write_text("0")
+    options = ["--rollout-fps=10", "--rollout-resume"]
+    assert [project.run(*options).code for _ in range(2)] == [0, 0]
+    (project.path / "weights.txt").write_text("5")
+    run = project.run(*options)
+    assert (run.code, "policies.candidate.state was" in run.text) == (12, True)

@@ -198,3 +198,17 @@ def test_power_in_both_directions():
     found = as_json("power", "--effect=0", "--discordance=0.32", "--pairs=198")
     assert (found["pairs"], found["detectable"]) == (198, pytest.approx(0, abs=2e-4))
     assert rollout("power").exit_code == 2
+    assert rollout("power", "--effect=-6").exit_code == 12
+    assert as_json("power", "--pairs=5000", "--discordance=0.02")["detectable"] >= -0.02
+
+
+def test_compare_does_not_pass_what_pytest_failed_or_what_lost_its_gate(project):
+    project.suite(
+        GATED.replace("0.7", "0.3") + "\n@pytest.mark.rollout\ndef test_all(episode): pass"
+    )
+    assert project.run("--rollout-out=old", policy="toy:mostly").code == 1
+    assert rollout("compare", "old").exit_code == 1
+    assert "same weights" in rollout("compare", "old", "old").stdout
+    project.edit("test_suite.py", "rollout\n", "rollout(gate=False)\n")
+    project.run("--rollout-out=new")
+    assert "lacks gated tasks of the baseline: test_all" in rollout("compare", "old", "new").stdout

@@ -94,3 +94,13 @@ def test_a_damaged_run_is_refused(tmp_path, damage, cause):
     (tmp_path / "run.json").write_text(damage((tmp_path / "run.json").read_text()))
     with pytest.raises(SetupError, match=cause):
         store.read_run(tmp_path)
+
+
+def test_one_task_with_only_invalid_actions_is_a_broken_set_up():
+    def edit(row):
+        return {"success": False, "ending": "invalid_action"} if row["task"] == "task1" else {}
+
+    assert (
+        "in task1 ended as invalid_action"
+        in decide(make_run("+" * 64, "+" * 64, edit=edit)).reasons[0]
+    )

@@ -100,3 +100,23 @@ def test_tests_elsewhere_are_none_of_the_locks_business(locked):
 def test_a_damaged_lock_is_not_ignored(locked):
     (locked.path / "eval_suites/rollout.lock").write_text("<<<<<<< HEAD")
     assert_invalid(locked.run(), "rollout.lock is damaged")
+
+
+@pytest.mark.parametrize("limit", ["[11]", "LIMIT = 12", "array([13.0])"])
+def test_a_limit_is_locked_wherever_it_is_written(project, limit):
+    project.suite("""
+        import numpy
+        MOST = numpy.array([13.0])
+
+        class TestQuick:
+            LIMIT = 12
+
+            @pytest.mark.parametrize("most", [11], ids=["quick"])
+            @pytest.mark.rollout(min_rate=0.7)
+            def test_reach(self, episode, most):
+                assert episode.seconds < min(most, self.LIMIT, MOST[0])
+    """)
+    project.rerun("--rollout-write-lock", ".")
+    assert project.run().code == 0
+    project.edit("test_suite.py", limit, limit.replace("1", "9"))
+    assert_invalid(project.run(), "body was")

@@ -1,6 +1,9 @@
 """A point on a line that must reach the origin. Cheap enough for tests of the plugin alone."""
 
+import ctypes
 import os
+import signal
+import time
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +19,24 @@ def log(line):
     if path := os.environ.get("TOY_LOG"):
         with Path(path).open("a") as file:
             file.write(f"{line}\n")
+
+
+def strike(seed):
+    """Fail as TOY_FAULTS says: a list such as "segfault:1007:2", for the first two tries."""
+    for fault in os.environ.get("TOY_FAULTS", "").split():
+        kind, target, times = fault.split(":")
+        tally = Path(f"struck-{kind}-{target}")
+        if int(target) != seed or (tally.exists() and tally.stat().st_size >= int(times)):
+            continue
+        with tally.open("a") as file:
+            file.write("x")
+        if kind == "segfault":
+            ctypes.string_at(0)
+        elif kind == "hang":
+            ctypes.PyDLL(None).sleep(3600)  # In native code, holding the GIL.
+        else:
+            os.killpg(0, getattr(signal, kind))
+            time.sleep(5)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +80,7 @@ class LineWorld:
         self.diverged = set()
 
     def reset(self, slot, scene, seed):
+        strike(seed)
         log(f"reset {scene.name} {seed}")
         drawn = np.random.default_rng([seed, *scene.name.encode()]).uniform(1, 90, 2)
         start, self.scenery[slot] = drawn if scene.fixed_start is None else (scene.fixed_start, 0)

@@ -7,6 +7,7 @@ from pytest_rollout.cli.calibrate import calibrate, noise
 from pytest_rollout.cli.compare import compare
 from pytest_rollout.cli.init import init
 from pytest_rollout.cli.lock import lock
+from pytest_rollout.cli.merge import merge
 from pytest_rollout.cli.power import power
 from pytest_rollout.cli.selftest import selftest
 
@@ -20,6 +21,7 @@ app = typer.Typer(
 app.command()(init)
 app.command()(audit)
 app.command()(compare)
+app.command()(merge)
 app.command()(power)
 app.command()(calibrate)
 app.command()(noise)

@@ -18,7 +18,9 @@ def audit(
         str | None,
         typer.Option(help="The training dataset (default: the one the checkpoint names)"),
     ] = None,
-    fps: Annotated[float | None, typer.Option(help="The policy's rate, with no dataset")] = None,
+    fps: Annotated[
+        float | None, typer.Option(min=0.001, help="The policy's rate, with no dataset")
+    ] = None,
     scene: Annotated[
         str, typer.Option(help="module:factory of the scene that it must fit, or 'none'")
     ] = "pytest_rollout:PickPlace",

@@ -74,4 +74,7 @@ def compare(
         raise typer.BadParameter(
             "That run has no baseline and no floor. Give a baseline's run first."
         )
-    raise typer.Exit(decision.verdict.exit_code)
+    strict = (task for task in run.protocol.tasks if task.must_always_pass)
+    if missed := [task.label for task in strict if not run.of(task, "candidate")["success"].all()]:
+        typer.echo(f"Every seed must succeed in {', '.join(missed)}, and one did not.", err=True)
+    raise typer.Exit(decision.verdict.exit_code or int(bool(missed)))

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import sys
 from importlib.metadata import distributions
 from importlib.util import find_spec
@@ -30,6 +31,23 @@ def choose_device(requested: str, worth_a_gpu: bool = True) -> str:
         f"The device {requested!r} was asked for, but torch finds no CUDA or ROCm GPU. "
         "Check the driver and the torch build, or use --rollout-device cpu."
     )
+
+
+def take_gpu(turn: int) -> None:
+    """Hide all GPUs but one from torch and Genesis. It works until either has first used one."""
+    if not find_spec("torch"):
+        return
+    import torch
+
+    if (count := torch.cuda.device_count()) > 1 and not torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        names = visible.split(",") if visible else [str(index) for index in range(count)]
+        os.environ["CUDA_VISIBLE_DEVICES"] = names[turn % count]
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """torch, CUDA and HIP have no exception type in common, but they agree on the words."""
+    return bool(re.search("out.?of.?memory", f"{type(error).__name__} {error}", re.IGNORECASE))
 
 
 def default_slots(scene: Scene, device: str) -> int:

@@ -10,7 +10,7 @@ from itertools import chain
 
 from pytest_rollout.engine.batch import Batch
 from pytest_rollout.engine.clock import UNKNOWN_FPS, Clock
-from pytest_rollout.engine.device import choose_device, default_slots
+from pytest_rollout.engine.device import choose_device, default_slots, is_out_of_memory, take_gpu
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.engine.slot import Job
 from pytest_rollout.errors import collect_into, refuse
@@ -24,6 +24,10 @@ class Engine:
     slots: int | None = None
     on_stage: Callable[[str], None] = lambda stage: None
     on_ended: Callable[[int], None] = lambda episodes: None
+    on_step: Callable[[], None] = lambda: None
+    on_notice: Callable[[str], None] = lambda text: None
+    gpu_turn: int | None = None
+    """Engines in several processes take the machine's GPUs in turn."""
     _batches: dict[Hashable, Batch] = field(default_factory=dict, init=False)
     _slots: dict[Hashable, int] = field(default_factory=dict, init=False)
     _loaded: set[Policy] = field(default_factory=set, init=False)
@@ -39,6 +43,8 @@ class Engine:
         """Audit the policies of a workload, counted in episodes, and size the batches for it."""
         self.on_stage("auditing and loading the policies")
         uses_gpu = any(scene.can_use_gpu or policy.can_use_gpu for scene, policy in workload)
+        if uses_gpu and self.device != "cpu" and self.gpu_turn is not None:
+            take_gpu(self.gpu_turn)
         self.device = choose_device(self.device, uses_gpu)
         scenes: dict[Policy, list[Scene]] = {}
         episodes: Counter[Hashable] = Counter()
@@ -75,10 +81,25 @@ class Engine:
     def episode(self, job: Job, upcoming: Iterable[Job]) -> Episode:
         """Simulate until `job` has ended. The other slots get a start on the `upcoming` jobs."""
         key = job.scene.world_key
+        while True:
+            try:
+                return self._simulate(job, upcoming)
+            except Exception as error:
+                if not is_out_of_memory(error) or self.slots or self._slots[key] == 1:
+                    raise
+            self._slots[key] //= 2
+            self.on_notice(f"Memory ran out, so the batch shrank to {self._slots[key]} episodes.")
+            self._batches.pop(key, None)
+            gc.unfreeze()
+            gc.collect()
+
+    def _simulate(self, job: Job, upcoming: Iterable[Job]) -> Episode:
+        key = job.scene.world_key
         batch = self._batches.get(key) or self._build(job.scene)
         waiting = chain([job], (other for other in upcoming if other.scene.world_key == key))
         try:
             while job not in batch.finished:
+                self.on_step()
                 batch.fill(waiting)
                 if ended := batch.advance():
                     self.on_ended(ended)
@@ -95,6 +116,7 @@ class Engine:
 
     def _build(self, scene: Scene) -> Batch:
         self.on_stage("building the scene (the first time, kernels compile for about 2 minutes)")
+        self.on_step()
         slots = self._slots[scene.world_key]
         with _starting_up():
             batch = self._batches[scene.world_key] = Batch(scene.build(slots, self.device), slots)

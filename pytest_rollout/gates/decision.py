@@ -52,6 +52,11 @@ def decide(run: Run) -> Decision:
     run = settle(run)
     if broken := run.problems or flaws(run):
         return Decision(Verdict.INVALID, list(broken))
+    if shard := run.protocol.shard:
+        part = f"This is shard {shard[0]} of {shard[1]}."
+        return Decision(
+            None, [f"{part} For the verdict, run `rollout merge` on all their folders."]
+        )
     decision = Decision(None, ["This run has no gate. Declare one with min_rate or a baseline."])
     if any(task.is_gated for task in run.protocol.tasks):
         tally = Tally(run)

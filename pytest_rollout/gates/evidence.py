@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pytest_rollout.gates.comparison import FEWEST_SEEDS
 from pytest_rollout.gates.pairs import differing
 from pytest_rollout.gates.retraining import misfit_message, rate_misfits, task_misfits
-from pytest_rollout.records.protocol import Arm, Protocol, Task
+from pytest_rollout.records.protocol import Arm, Protocol, Task, is_in_shard
 from pytest_rollout.records.run import Run
 from pytest_rollout.text import count, seed_list, some
 
@@ -25,6 +26,8 @@ def flaws(run: Run) -> list[str]:
             f"The run is incomplete, so it has no verdict. Missing: {some(missing, '; ')}. "
             "Run the whole suite, with nothing deselected, skipped or stopped."
         ]
+    if run.protocol.shard:  # The rest can be judged only on the whole.
+        return []
     return [
         *(flaw for task in tasks for flaw in _start_flaws(run, task)),
         *plan_flaws(run.protocol),
@@ -42,6 +45,8 @@ def plan_flaws(protocol: Protocol) -> Iterator[str]:
             "An early stop needs the same seeds for every gated task, or the mix of tasks would "
             "change from round to round. Give --rollout-seeds."
         )
+    if plan.stop_early and protocol.shard:
+        yield "A shard cannot stop early, since it never sees a verdict. Drop one of the two."
     if plan.calibration and (misfits := list(task_misfits(plan.calibration, gated))):
         yield misfit_message(plan.calibration, misfits)
 
@@ -58,10 +63,11 @@ def _rate_flaws(run: Run, tasks: Sequence[Task]) -> Iterator[str]:
 def _missing(run: Run, tasks: Sequence[Task]) -> Iterator[str]:
     for task in tasks:
         due = task.seed_range[: run.stopped_after] if task.is_gated else task.seed_range
+        seeds = np.arange(due.start, due.stop)
+        seeds = seeds[is_in_shard(seeds, run.protocol.shard)]
         for arm in task.arms[: 1 if run.unpaired else 2]:
-            seeds = np.setdiff1d(np.arange(due.start, due.stop), run.of(task, arm)["seed"]).tolist()
-            if seeds:
-                yield f"{task.label}, {arm}, {seed_list(seeds)}"
+            if missing := np.setdiff1d(seeds, run.of(task, arm)["seed"]).tolist():
+                yield f"{task.label}, {arm}, {seed_list(missing)}"
 
 
 def _start_flaws(run: Run, task: Task) -> Iterator[str]:
@@ -89,9 +95,13 @@ def _start_flaws(run: Run, task: Task) -> Iterator[str]:
 
 
 def _never_worked(run: Run, tasks: Sequence[Task], arm: Arm) -> Iterator[str]:
-    endings = {ending for task in tasks for ending in run.of(task, arm)["ending"]}
-    if endings and endings <= BROKEN_ENDINGS:
-        yield (
-            f"Every episode of the {arm} ended as {' or '.join(sorted(endings))}, which points to "
-            "a broken set-up. Check that its actions are finite and have the scene's size."
-        )
+    # In a single task with few seeds, that can be chance.
+    groups = {"": tasks, **{f" in {t.label}": [t] for t in tasks if t.seeds >= FEWEST_SEEDS}}
+    for where, group in groups.items():
+        endings = {ending for task in group for ending in run.of(task, arm)["ending"]}
+        if endings and endings <= BROKEN_ENDINGS:
+            yield (
+                f"Every episode of the {arm}{where} ended as {' or '.join(sorted(endings))}, which "
+                "points to a broken set-up. Check that its actions are finite and the right size."
+            )
+            return

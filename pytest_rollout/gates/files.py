@@ -10,7 +10,7 @@ from pytest_rollout.gates.retraining import picked_from
 from pytest_rollout.gates.tally import distinct_starts
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.records.protocol import Plan, Task
-from pytest_rollout.records.reuse import as_baseline
+from pytest_rollout.records.reuse import SAME_WEIGHTS, as_baseline, is_same_policy
 from pytest_rollout.records.run import Episodes, Run
 from pytest_rollout.stats.paired import pairs_needed
 from pytest_rollout.text import some
@@ -19,12 +19,14 @@ from pytest_rollout.text import some
 def join_runs(baseline: Run, candidate: Run, name: str, unpaired: bool) -> Run:
     """The candidate arm of each."""
     if gone := {t.label for t in baseline.protocol.tasks if t.gate} - {
-        t.label for t in candidate.protocol.tasks
+        t.label for t in candidate.protocol.tasks if t.gate
     }:
         raise SetupError(
-            f"The candidate lacks tasks of the baseline: {some(sorted(gone))}. "
+            f"The candidate lacks gated tasks of the baseline: {some(sorted(gone))}. "
             "Run both on the same suite."
         )
+    if baseline.protocol.shard or candidate.protocol.shard:
+        raise SetupError("A shard is only part of a run. Join the shards with `rollout merge`.")
     tasks, rows = [], []
     for task in candidate.protocol.tasks:
         if task.gate and task.setting:
@@ -40,7 +42,9 @@ def join_runs(baseline: Run, candidate: Run, name: str, unpaired: bool) -> Run:
     own = candidate.episodes.take(candidate.episodes["arm"] == "candidate")
     protocol = candidate.protocol.model_copy(update={"tasks": tasks})
     episodes = own + Episodes.of(rows)
-    return replace(candidate, protocol=protocol, episodes=episodes, unpaired=unpaired)
+    notices = {*candidate.notices, *([SAME_WEIGHTS] if any(map(is_same_policy, tasks)) else [])}
+    joined = replace(candidate, protocol=protocol, episodes=episodes, unpaired=unpaired)
+    return replace(joined, notices=sorted(notices))
 
 
 def replanned(run: Run, changes: dict[str, Any], history: Path | None) -> Run:

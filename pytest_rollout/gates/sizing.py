@@ -8,7 +8,7 @@ from scipy import special
 from pytest_rollout.errors import SetupError
 from pytest_rollout.records.protocol import Plan
 from pytest_rollout.stats import retrain
-from pytest_rollout.stats.paired import pairs_needed
+from pytest_rollout.stats.paired import Z_POWER, pairs_needed
 from pytest_rollout.stats.search import least
 from pytest_rollout.text import count, percent, points
 
@@ -25,19 +25,28 @@ def size_episodes(
         f"{percent(discordance)} of seeds flipping:"
     ]
     figures: dict[str, Any] = {"question": "checkpoint"}
+
+    def needed(effect: float) -> float:
+        # The observed difference must also clear the minimum effect, as often.
+        if (room := effect - plan.least_difference) <= 0 or abs(effect) > discordance:
+            return math.inf
+        to_clear = math.ceil(Z_POWER**2 * (discordance - effect**2) / room**2)
+        return max(pairs_needed(discordance, effect, plan.margin, z), to_clear)
+
     if effect is not None:
-        if abs(effect) > discordance or effect <= -plan.margin:
-            raise SetupError("The effect must be above minus the margin, and within --discordance.")
-        figures["pairs"] = int(pairs_needed(discordance, effect, plan.margin, z))
+        if needed(effect) == math.inf:
+            raise SetupError(
+                f"No number of pairs ships that. The effect must be above the minimum of "
+                f"{points(plan.least_difference, True)}, and no larger than --discordance."
+            )
+        figures["pairs"] = int(needed(effect))
         lines.append(
             f"A true difference of {points(effect, True)} ships 4 times in 5 on about "
             f"{count(figures['pairs'], 'pair')}."
         )
     if pairs:
         low, high = math.ceil(-plan.margin * 1e4), math.floor(discordance * 1e4) + 1
-        step = least(
-            lambda s: pairs_needed(discordance, s / 1e4, plan.margin, z) <= pairs, low, high
-        )
+        step = least(lambda step: needed(step / 1e4) <= pairs, low, high)
         figures["detectable"] = None if step == high else step / 1e4
         shown = "no true difference" if step == high else f"{points(step / 1e4, True)} or better"
         lines.append(f"On {count(pairs, 'pair')}, {shown} ships 4 times in 5.")

@@ -1,5 +1,6 @@
 """The pytest entry point. Every run imports it, so the rest loads at the first rollout test."""
 
+import os
 from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -31,7 +32,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     options.add_to(parser)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    if config.pluginmanager.hasplugin("_cov"):
+        # Genesis's compiler would otherwise compile every kernel again, to measure its coverage.
+        os.environ.setdefault("QD_KERNEL_COVERAGE", "0")
+    is_shard = config.getoption("rollout_shard") or config.getini("rollout_shard")
+    if is_shard and not config.getoption("xmlpath", True):
+        from tempfile import TemporaryDirectory
+
+        # A merge needs each shard's XML.
+        scratch = TemporaryDirectory()
+        config.add_cleanup(scratch.cleanup)
+        config.option.xmlpath = str(Path(scratch.name, "junit.xml"))
     config.addinivalue_line(
         "markers",
         "rollout(seeds=32, min_rate=None, gate=True, baseline=True, conditions={}): run the test "
@@ -40,12 +53,33 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     if config.getoption("rollout_write_lock"):
         _runner(config)
+    # If this run crashes, even while collecting, the last run's verdict must not be read for it.
+    if (xml := options.xml_path(config)) and xml.is_file() and not hasattr(config, "workerinput"):
+        with xml.open("rb") as file:
+            has_verdict = b'"rollout.verdict"' in file.read(4096)
+        if has_verdict:
+            xml.unlink()
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> None:
+    config = parent.config
     # A lock must be noticed even when every test that it covers has been deleted.
     if file_path.name == "rollout.lock":
-        _runner(parent.config).suite.locks.add(file_path)
+        _runner(config).suite.locks.add(file_path)
+    # --lf leaves whole files out before their tests can be seen.
+    elif config.getoption("lf", False) and str(file_path) in config.cache.get(link.GATED_FILES, []):
+        _runner(config).suite.gated_before.add(file_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    is_skipped_file = report.skipped and isinstance(collector, pytest.Module)
+    if is_skipped_file and b"mark.rollout" in collector.path.read_bytes():
+        _runner(collector.config).suite.skipped_files.add(collector.path)
+    return report
 
 
 @pytest.hookimpl(trylast=True)

@@ -1,9 +1,11 @@
 """A task's fixtures, as the engine and the protocol need them."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
+import pytest
 from pydantic_core import to_jsonable_python
 
 from pytest_rollout.engine.clock import Clock
@@ -23,6 +25,17 @@ class Policies:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._opened: dict[object, Policy] = {}
+
+    def refuse_ignored(self, config: pytest.Config, tasks: Iterable[Task]) -> None:
+        """A verdict must not seem to be about a policy that no test has used."""
+        uses_stored = self._settings.baseline_is_a_run and any(task.paired for task in tasks)
+        for name in ("policy",) if uses_stored else ("policy", "baseline"):
+            source = getattr(self._settings, name)
+            if source and config.getoption(f"rollout_{name}") and source not in self._opened:
+                raise SetupError(
+                    f"No test uses --rollout-{name} {source}. Leave it out, or let the suite's own "
+                    f"`{name}` fixture take the plugin's `{name}` as an argument."
+                )
 
     def open(self, source: object, arm: Arm) -> Policy:
         if source is None:
@@ -79,6 +92,7 @@ class Binding:
     def _record(self, policy: Policy) -> dict[str, Any]:
         clock = Clock.of(self.scene, policy.fps)
         return _identity(policy) | {
+            **({} if "weights" in policy.describe() else {"state": policy.state_hash}),
             "dwell_checks": clock.dwell_checks,
             "max_steps": clock.max_steps,
             "support": policy.provenance.label(self.scene.shift_applied),

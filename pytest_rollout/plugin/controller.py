@@ -1,8 +1,9 @@
 """The side of the plugin that decides. One decision gives the exit code, the text and the XML."""
 
-import os
+import shutil
 import sys
 from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,21 @@ import pytest
 
 from pytest_rollout.engine.device import CPU_SLOTS
 from pytest_rollout.errors import collect_into
-from pytest_rollout.gates.decision import decide
 from pytest_rollout.gates.outlook import what_ship_takes
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.plugin import outcome
+from pytest_rollout.plugin.crashes import Crashes
 from pytest_rollout.plugin.early_stop import EarlyStop
 from pytest_rollout.plugin.next_look import next_look
+from pytest_rollout.plugin.options import xml_path
 from pytest_rollout.plugin.progress import Progress
 from pytest_rollout.plugin.recorder import BindingLock, Recorder
 from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.records import store
 from pytest_rollout.records.lock import Lock
 from pytest_rollout.records.protocol import Plan, Task
-from pytest_rollout.report import junit, terminal
-from pytest_rollout.report.machine import decision_json
+from pytest_rollout.report import junit
+from pytest_rollout.report.publish import XML_FILE, Outcome
 from pytest_rollout.text import count, some
 
 COLOURS: dict[Verdict | None, str] = {
@@ -31,8 +33,6 @@ COLOURS: dict[Verdict | None, str] = {
     Verdict.HOLD: "red",
     Verdict.INVALID: "red",
 }
-OVERRULED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
-"""pytest's exit codes that a verdict replaces. An interruption or a crash keeps its own."""
 
 
 class Controller:
@@ -43,22 +43,28 @@ class Controller:
         self.hand_size = 1
         self.capacity = CPU_SLOTS
         self._config = config
+        self._xml = xml_path(config)
         self._announced = False
-        self._may_run = False
         self._progress: Progress | None = None
-        self._report: tuple[list[str], list[str], str] | None = None
+        self._outcome: Outcome | None = None
+        self._crashes: Crashes | None = None
         problems: list[str] = []
-        settings = Settings()
+        self._settings = Settings()
         with collect_into(problems):
-            settings = Settings.of(config)
-        self._recorder = Recorder(settings, config.rootpath)
+            self._settings = Settings.of(config)
+        self._recorder = Recorder(self._settings, config.rootpath)
         with collect_into(problems):
             self._recorder.read_earlier_runs()
         self._recorder.problems += problems
+        config.add_cleanup(self._recorder.release)
         self._early_stop = EarlyStop(lambda: self._recorder.run)
 
-    def earlier_run(self) -> dict[str, Any]:
-        return self._recorder.earlier_progress()
+    def briefing(self) -> dict[str, Any]:
+        """All that comes from the controller's disk, which a remote worker does not share."""
+        return {
+            "settings": self._settings.model_dump(mode="json"),
+            **self._recorder.earlier_progress(),
+        }
 
     def announce(
         self,
@@ -75,7 +81,7 @@ class Controller:
         if not self._announced:
             self._announced = True
             self.first_episode = first_episode
-            if self._xml:  # If this run crashes, the last run's verdict must not be read for it.
+            if self._xml:  # Even one with no verdict in it would read as green after a crash.
                 self._xml.unlink(missing_ok=True)
             recorder.problems += problems
             with collect_into(recorder.problems):
@@ -83,10 +89,11 @@ class Controller:
                 recorder.begin(Plan(**plan), [Task(**task) for task in tasks], bound)
             self.hand_size = sum(len(task.arms) for task in recorder.tasks.values()) or 1
             self._start_progress(episodes)
-            self._may_run = not recorder.problems
-            if any(task.is_gated for task in recorder.tasks.values()):
-                recorder.gaps += blind_spots
-        return self._may_run
+            recorder.gaps += blind_spots
+            if self._config.pluginmanager.has_plugin("dsession"):
+                self._crashes = Crashes(self._config, first_episode, recorder.problems)
+                self._config.pluginmanager.register(self._crashes)
+        return not recorder.problems
 
     def freeze(self, tasks: list[Any], notices: list[str], runtime: Any, capacity: int) -> None:
         is_first = self._recorder.runtime["device"] == "unknown"
@@ -101,8 +108,13 @@ class Controller:
             if needs := what_ship_takes(self._recorder.protocol):
                 self._progress.say(f"to ship, {some(needs, '; ')}")
 
-    def is_settled(self) -> bool:
-        return self._early_stop.is_settled
+    def status(self, suspects_known: int) -> tuple[bool, bool, list[int]]:
+        """Whether the run is broken or settled, and any further items to simulate alone."""
+        suspects = self._crashes.suspects[suspects_known:] if self._crashes else []
+        return bool(self._recorder.problems), self._early_stop.is_settled, suspects
+
+    def notice(self, text: str) -> None:
+        self._recorder.notices.append(text)
 
     def problem(self, text: str) -> None:
         self._recorder.problems.append(text)
@@ -120,7 +132,7 @@ class Controller:
         if self._progress and (report.when == "call" or not report.passed):
             self._progress.make_way()
         if carried := outcome.take_episode(report):
-            self._recorder.add(*carried)
+            self._recorder.add(carried)
             if self._recorder.plan.stop_early:
                 self._early_stop.episode_arrived()
 
@@ -140,8 +152,9 @@ class Controller:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
         yield  # The verdict comes last, under any tracebacks and warnings.
-        if self._report:
-            results, conclusion, colour = self._report
+        if self._outcome:
+            results, conclusion = self._outcome.results, self._outcome.conclusion
+            colour = COLOURS.get(self._outcome.decision.verdict, "yellow")
             terminalreporter.write_sep("=", "rollout")
             for line in results:
                 terminalreporter.write_line(line)
@@ -150,25 +163,27 @@ class Controller:
                 terminalreporter.write_line(line)
 
     def _conclude(self, session: pytest.Session) -> None:
-        run, folder = self._recorder.finish(), self._recorder.folder
-        decision = decide(run)
-        conclusion = terminal.conclusion(decision)
-        if decision.verdict and decision.verdict.exit_code and session.exitstatus in OVERRULED:
-            session.exitstatus = decision.verdict.exit_code
-        elif decision.verdict is Verdict.SHIP and session.exitstatus:
-            conclusion.append("But another test failed, so this run still fails.")
+        result = self._outcome = self._recorder.finish(int(session.exitstatus))
+        session.exitstatus = result.exit_code
+        folder = self._recorder.folder
+        if folder and result.decision.verdict is Verdict.COLLECT_MORE:
+            arguments = self._config.invocation_params.args
+            result.conclusion.extend(next_look(result.run, _short(folder.path), arguments))
         if folder:
-            code = int(session.exitstatus)
-            store.write_run(folder, run, decision_json(decision) | {"exit_code": code})
-            if decision.verdict is Verdict.COLLECT_MORE:
-                arguments = self._config.invocation_params.args
-                conclusion += next_look(run, _short(folder), arguments)
-            conclusion.append(f"Record: {_short(folder / store.RUN_FILE)}")
-        results = terminal.results(run, decision)
+            result.conclusion.append(f"Record: {_short(folder.path / store.RUN_FILE)}")
         if self._xml and self._xml.exists():
-            strict = self._config.getini("junit_family") == "xunit2"
-            junit.add_verdict(self._xml, decision, results + conclusion, strict)
-        self._report = results, conclusion, COLOURS.get(decision.verdict, "yellow")
+            self._add_verdict(self._xml, result)
+
+    def _add_verdict(self, xml: Path, result: Outcome) -> None:
+        strict = self._config.getini("junit_family") == "xunit2"
+        try:
+            junit.add_verdict(xml, result.decision, result.results + result.conclusion, strict)
+        except BaseException:
+            xml.unlink()  # Without its gate case it would read as all green.
+            raise
+        if self._settings.shard and (folder := self._recorder.folder):
+            with suppress(shutil.SameFileError):
+                shutil.copyfile(xml, folder.path / XML_FILE)
 
     def _start_progress(self, episodes: int) -> None:
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")
@@ -177,13 +192,6 @@ class Controller:
             if self._config.get_verbosity() == 0:
                 reporter.showfspath = False
             self._progress = Progress(episodes)
-
-    @property
-    def _xml(self) -> Path | None:
-        path = self._config.getoption("xmlpath", None)
-        if not path:
-            return None
-        return self._config.invocation_params.dir / Path(os.path.expandvars(path)).expanduser()
 
 
 def _short(path: Path) -> Path:

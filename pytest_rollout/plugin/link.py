@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 CHANNEL = "rollout_channel"
 CONTROLLER = "rollout-controller"
+GATED_FILES = "rollout/gated_files"
+"""The key in pytest's cache for the files that had gates in earlier runs."""
 # Each worker's calls arrive on a thread of their own.
 _lock = threading.RLock()
 

@@ -27,7 +27,12 @@ def next_look(run: Run, folder: Path, arguments: Sequence[str]) -> list[str]:
     added = [f"--rollout-out={folder}", "--rollout-resume", f"--rollout-seeds={total}"]
     # The next look adds as many episodes as all the earlier ones together.
     minutes = count(max(1, round(run.seconds / 60)), "minute")
+    stored = {task.policies.get("baseline", {}).get("stored_in") for task in gated} - {None}
     return [
+        *(
+            f"The baseline {name} needs those seeds too. If it lacks them, resume it first."
+            for name in stored
+        ),
         f"The next look needs {more}, and about {minutes}:",
         f"  {shlex.join(['pytest', *kept, *added])}",
     ]

@@ -1,5 +1,7 @@
 """The options. Each is also a key in pytest's configuration, with underscores."""
 
+import os
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -20,6 +22,8 @@ OPTIONS: dict[str, tuple[str, Literal["string", "int", "float", "bool"], str]] =
     "out": ("DIR", "string", "The run's folder (default: a new one under rollout-results/)"),
     "resume": ("", "bool", "Keep that folder's episodes, and run only the missing ones"),
     "repeat": ("", "bool", "Run the candidate twice on each seed, and report where it differs"),
+    "shard": ("I/N", "string", "Run part I of N, for `rollout merge`"),
+    "timeout": ("S", "float", "Seconds with no step that count as a hang (default: 600; 0: never)"),
     "stop_early": ("", "bool", "Stop as soon as the verdict is settled"),
     "margin": ("F", "float", "How much worse than the baseline may still ship (default: 0.1)"),
     "alpha": ("F", "float", "The chance of shipping a candidate at the margin (default: 0.05)"),
@@ -42,3 +46,11 @@ def add_to(parser: pytest.Parser) -> None:
             group.addoption(flag, dest=key, metavar=metavar, help=text)
         parser.addini(key, text, type=kind, default=None)
     group.addoption("--rollout-write-lock", action="store_true", help="What `rollout lock` runs")
+
+
+def xml_path(config: pytest.Config) -> Path | None:
+    """Where pytest will write its JUnit XML."""
+    path = config.getoption("xmlpath", None)
+    return (
+        config.invocation_params.dir / Path(os.path.expandvars(path)).expanduser() if path else None
+    )

@@ -11,6 +11,7 @@ import pytest
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.errors import SetupError
 from pytest_rollout.plugin.suite import case_of
+from pytest_rollout.records.folder import Entry
 from pytest_rollout.records.protocol import Task
 from pytest_rollout.records.run import Row
 
@@ -19,6 +20,7 @@ OBJECTION = pytest.StashKey[str]()
 IN_BODY = pytest.StashKey[bool]()
 STATUSES = {
     "missed": ("missed", "x", "MISSED"),
+    "retried": ("retried", "R", "RETRIED"),
     "kept": ("kept", "", "KEPT"),
     "not run": ("not run", "", ""),
     "not needed": ("not needed", "", ""),
@@ -83,12 +85,10 @@ def _attach(
     item.user_properties.extend(pair for pair in row.items() if pair[1] is not None)
 
 
-def take_episode(report: pytest.TestReport) -> tuple[dict[str, Any], bytes, bool] | None:
+def take_episode(report: pytest.TestReport) -> Entry | None:
     """Take the episode off its report, which pytest keeps until the end of the run."""
-    if "rollout" not in vars(report):
-        return None
-    row, states, is_repeat = vars(report).pop("rollout")
-    return row, base64.b64decode(states), is_repeat
+    carried = vars(report).pop("rollout", None)
+    return Entry(*carried) if carried else None
 
 
 def mark_skipped(report: pytest.TestReport, status: str) -> None:

@@ -2,21 +2,31 @@
 
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_rollout.errors import SetupError, refuse
+from pytest_rollout.errors import SetupError, collect_into, refuse
 from pytest_rollout.gates.decision import settle
 from pytest_rollout.gates.evidence import plan_flaws
 from pytest_rollout.gates.retraining import picked_from
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.records import store
+from pytest_rollout.records.folder import STATES_FILE, Entry, RunFolder
 from pytest_rollout.records.lock import Lock
 from pytest_rollout.records.protocol import Plan, Protocol, Task, differences
-from pytest_rollout.records.reuse import as_baseline, check_resume, resumable_rows
-from pytest_rollout.records.run import Episodes, Run, row_key
+from pytest_rollout.records.reuse import (
+    SAME_WEIGHTS,
+    as_baseline,
+    check_resume,
+    is_same_policy,
+    resumable_rows,
+)
+from pytest_rollout.records.run import Run, in_rounds, row_key
+from pytest_rollout.report.publish import SUMMARY_FILE, Outcome
 from pytest_rollout.text import some
 
 RESULTS = "rollout-results"
@@ -39,7 +49,7 @@ class BindingLock:
 
 class Recorder:
     def __init__(self, settings: Settings, root: Path) -> None:
-        self.folder: Path | None = None
+        self.folder: RunFolder | None = None
         """Where the run is written. None until writing there can destroy nothing."""
         self.plan = Plan()
         self.tasks: dict[tuple[str, str], Task] = {}
@@ -53,17 +63,19 @@ class Recorder:
         self._locks: list[BindingLock] = []
         self._rows: dict[tuple[str, str, str, int], dict[str, Any]] = {}
         self._repeats: dict[tuple[str, str, str, int], dict[str, Any]] = {}
-        self._states: store.StateArchive | None = None
+        self._held: RunFolder | None = None
+        self._is_frozen = False
         self._earlier: Run | None = None
         self._baseline: Run | None = None
         # Read before a new folder moves the `latest` link.
         self._out = (settings.out or root / RESULTS / "latest").expanduser().resolve()
 
     def read_earlier_runs(self) -> None:
-        if self._settings.stored_baseline:
-            self._baseline = store.read_run(self._settings.stored_baseline)
+        if self._settings.baseline and self._settings.baseline_is_a_run:
+            self._baseline = store.read_run(Path(self._settings.baseline).expanduser())
         if self._settings.resume and (self._out / store.RUN_FILE).exists():
-            self._earlier = store.read_run(self._out)
+            self._held = RunFolder(self._out)
+            self._earlier = self._held.recover()
 
     def earlier_progress(self) -> dict[str, Any]:
         """What a resumed run already has: each test's seeds, and the episodes to keep."""
@@ -80,8 +92,12 @@ class Recorder:
         self.tasks = {task.key: task for task in tasks}
         self.runtime["code"] = _revision(self._root)
         self._locks = locks
-        if not self._earlier:
-            self.folder = self._claim_folder()
+        if not self._held:
+            default = self._settings.out is None
+            self._held = (
+                RunFolder.new(self._root / RESULTS) if default else RunFolder.unused(self._out)
+            )
+            self.folder = self._held
         if self._settings.history:
             self.plan, notice = picked_from(self._settings.history, plan)
             self.notices.append(notice)
@@ -100,7 +116,7 @@ class Recorder:
             known = self.tasks[task.key]
             task = task.model_copy(update={"first_look": known.first_look})
             if known.setting:
-                changes = differences(known.model_dump(), task.model_dump())
+                changes = differences(known.identity(), task.identity())
                 refuse(f"{task.label} differs between workers", changes)
             self.tasks[task.key] = task
         self._check_locks()
@@ -111,64 +127,60 @@ class Recorder:
         if self._earlier and not self.folder:
             check_resume(self._earlier.protocol, self.protocol, self._out)
             self._rows |= {row_key(row): row for row in resumable_rows(self._earlier)}
-            self.folder = self._out
+            self.folder = self._held
         assert self.folder
-        store.write_run(self.folder, self.run, UNFINISHED)
+        if not self._is_frozen:
+            with _writing():
+                (self.folder.path / SUMMARY_FILE).unlink(missing_ok=True)
+                store.write_run(self.folder.path, self.run, UNFINISHED)
+            self._is_frozen = all(task.setting for task in self.tasks.values())
 
-    def add(self, row: dict[str, Any], states: bytes, is_repeat: bool) -> None:
-        rows = self._repeats if is_repeat else self._rows
+    def add(self, entry: Entry) -> None:
+        rows = self._repeats if entry.is_repeat else self._rows
         # The first outcome counts, or a rerun plugin would turn luck into a success rate.
-        if rows.setdefault(row_key(row), row) is row and self.folder:
-            self._states = self._states or store.StateArchive(self.folder)
-            self._states.add(row["trajectory"], states)
+        if rows.setdefault(row_key(entry.row), entry.row) is entry.row and self.folder:
+            with collect_into(self.problems), _writing():
+                self.folder.append(entry)
 
-    def finish(self) -> Run:
-        if self._states:
-            self._states.close()
+    def finish(self, tests_exit_code: int) -> Outcome:
         if self._earlier and not self.folder and not self.problems:
             self.problems.append("Nothing was resumed, because no episode was selected.")
-        return settle(self.run)
+        outcome = Outcome.of(settle(self.run), tests_exit_code)
+        try:
+            with _writing():
+                if self.folder:
+                    outcome.store(self.folder)
+        except SetupError as error:
+            self.problems.append(str(error))
+            outcome = Outcome.of(self.run, tests_exit_code)
+        return outcome
+
+    def release(self) -> None:
+        if self._held:
+            self._held.release()
 
     @property
     def protocol(self) -> Protocol:
-        outputs = {"folder": str(self.folder), "run": store.RUN_FILE, "states": store.STATES_FILE}
-        tasks = list(self.tasks.values())
-        return Protocol(plan=self.plan, tasks=tasks, runtime=self.runtime, outputs=outputs)
+        return Protocol(
+            plan=self.plan,
+            tasks=list(self.tasks.values()),
+            runtime=self.runtime,
+            outputs={"folder": str(self._held and self._held.path), "states": STATES_FILE},
+            shard=self._settings.shard,
+        )
 
     @property
     def run(self) -> Run:
-        order = {key: place for place, key in enumerate(self.tasks)}
-
-        def in_rounds(rows: dict[Any, dict[str, Any]]) -> Episodes:
-            keys = sorted(rows, key=lambda key: (key[3], order[key[:2]], key[2] == "baseline"))
-            return Episodes.of(rows[key] for key in keys)
-
-        spent = time.monotonic() - self._began
+        protocol, spent = self.protocol, time.monotonic() - self._began
         return Run(
-            self.protocol,
-            in_rounds(self._rows),
-            repeats=in_rounds(self._repeats),
+            protocol,
+            in_rounds(protocol, self._rows),
+            repeats=in_rounds(protocol, self._repeats),
             problems=list(dict.fromkeys(self.problems)),
             gaps=self.gaps,
             seconds=round(spent + (self._earlier.seconds if self._earlier else 0), 1),
             notices=list(dict.fromkeys(self.notices)),
         )
-
-    def _claim_folder(self) -> Path:
-        if self._settings.out and (self._out / store.RUN_FILE).exists():
-            raise SetupError(
-                f"{self._settings.out} already holds a run, which is never overwritten. "
-                "Choose another --rollout-out, or add --rollout-resume to continue that run."
-            )
-        try:
-            if self._settings.out is None:
-                return store.new_folder(self._root / RESULTS)
-            self._out.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise SetupError(
-                f"Cannot make the run's folder: {error}. Set --rollout-out."
-            ) from error
-        return self._out
 
     def _check_locks(self) -> None:
         for bound in self._locks:
@@ -186,9 +198,29 @@ class Recorder:
     def _with_stored_baseline(self, task: Task) -> Task:
         if self._baseline is None or not task.paired or "baseline" in task.policies:
             return task
-        policy, rows = as_baseline(self._baseline, task, str(self._settings.stored_baseline))
+        policy, rows = as_baseline(self._baseline, task, str(self._settings.baseline))
         self._rows |= {row_key(row): row for row in rows}
-        return task.model_copy(update={"policies": task.policies | {"baseline": policy}})
+        task = task.model_copy(update={"policies": task.policies | {"baseline": policy}})
+        if is_same_policy(task):
+            self.notices.append(SAME_WEIGHTS)
+            was_compared = any(each.paired for each in self._baseline.protocol.tasks)
+            if was_compared and "latest" in Path(str(self._settings.baseline)).parts:
+                raise SetupError(
+                    "`latest` is now this same candidate's own run, so it would be compared with "
+                    "itself. Give --rollout-baseline the baseline's own folder."
+                )
+        return task
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SetupError(
+            f"The run could not be saved: {error.strerror}. Mend that, and continue it with "
+            "--rollout-resume."
+        ) from error
 
 
 def _revision(root: Path) -> str:

@@ -1,8 +1,10 @@
 """The side of the plugin that simulates: the only process, or each xdist worker."""
 
+import re
 from collections import Counter
 from collections.abc import Generator, Iterator
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import pytest
@@ -14,13 +16,15 @@ from pytest_rollout.engine.slot import Job
 from pytest_rollout.errors import SetupError, collect_into
 from pytest_rollout.plugin import link, outcome
 from pytest_rollout.plugin.binding import Binding, Policies
+from pytest_rollout.plugin.blind_spots import blind_spots
 from pytest_rollout.plugin.locks import binding_locks
 from pytest_rollout.plugin.queue import Queue
 from pytest_rollout.plugin.rehearsal import Rehearsal
 from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.plugin.suite import Suite, case_of, is_episode
+from pytest_rollout.plugin.watchdog import Watchdog
 from pytest_rollout.policies.base import Policy
-from pytest_rollout.records.protocol import Arm
+from pytest_rollout.records.protocol import FIRST_SEED, Arm, is_in_shard
 from pytest_rollout.scenes.base import Scene
 
 NOT_A_RUN = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
@@ -31,25 +35,23 @@ class Runner:
         self._config = config
         # Genesis warns about its own use of its compiler, which users can do nothing about.
         config.addinivalue_line("filterwarnings", r"ignore::DeprecationWarning:genesis\..*")
-        self._settings = Settings()
-        problems: list[str] = []
-        earlier: dict[str, Any] = {"seeds": {}, "done": []}
-        with collect_into(problems):
-            self._settings = Settings.of(config)
-            earlier = link.call(config, "earlier_run")
-        self.suite = Suite(self._settings, earlier["seeds"])
-        self.suite.problems += problems
-        self._kept = set(earlier["done"])
+        briefing = link.call(config, "briefing")
+        self._settings = Settings(**briefing["settings"])
+        self.suite = Suite(self._settings, briefing["seeds"])
+        self._kept = set(briefing["done"])
         self._policies = Policies(self._settings)
         self._engine = Engine(
             self._settings.device,
             self._settings.batch,
             on_stage=lambda stage: link.call(config, "stage", stage=stage),
             on_ended=lambda episodes: link.call(config, "ended", episodes=episodes),
+            on_notice=lambda text: link.call(config, "notice", text=text),
+            on_step=lambda: self._watchdog.feed(),
         )
         self._rehearsal = Rehearsal()
         self._bindings: dict[tuple[str, str], Binding] = {}
         self._selected: list[pytest.Item] = []
+        self._suspects: list[pytest.Item] = []
         self._round = 0
         self._rehearsed = False
         self._settled = False
@@ -84,18 +86,29 @@ class Runner:
         if case.seed > self._round:
             self._round = case.seed
             self._engine.forget_before(case.seed)
-        item.stash[outcome.EPISODE] = self._engine.episode(binding.job(case), self._upcoming(item))
+        with self._watchdog.watching():
+            upcoming = () if item in self._suspects else self._upcoming(item)
+            item.stash[outcome.EPISODE] = self._engine.episode(binding.job(case), upcoming)
         return item.stash[outcome.EPISODE]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
         yield
         items[:] = self.suite.in_rounds(items)
+        if shard := self._settings.shard:
+            # Ordinary tests go with the first seed.
+            seeds = [case_of(item).seed if is_episode(item) else FIRST_SEED for item in items]
+            items[:] = compress(items, (is_in_shard(seed, shard) for seed in seeds))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._selected = list(filter(is_episode, session.items))
+        self._watchdog = Watchdog(0 if self._config.option.usepdb else self._settings.timeout)
+        self._config.add_cleanup(self._watchdog.close)
+        if worker := getattr(self._config, "workerinput", None):
+            self._engine.gpu_turn = int(re.sub(r"\D", "", worker["workerid"]) or 0)
         tasks = [task.model_dump(mode="json") for task in self.suite.tasks.values()]
+        gaps = list(blind_spots(session, self.suite))
         locks: list[dict[str, Any]] = []
         plan: dict[str, Any] = {}
         with collect_into(self.suite.problems):
@@ -103,7 +116,7 @@ class Runner:
             locks += binding_locks(self._config, self.suite)
         is_a_run = not any(map(self._config.getoption, NOT_A_RUN))
         self._broken = True
-        if is_a_run and (tasks or locks or self.suite.problems):
+        if is_a_run and (tasks or locks or gaps or self.suite.problems):
             self._broken = not link.call(
                 self._config,
                 "announce",
@@ -111,7 +124,7 @@ class Runner:
                 plan=plan,
                 locks=locks,
                 problems=self.suite.problems,
-                blind_spots=list(_blind_spots(session)),
+                blind_spots=gaps,
                 first_episode=len(session.items) - len(self._selected),
                 episodes=sum(not self._is_kept(item) for item in self._selected),
             )
@@ -133,8 +146,11 @@ class Runner:
             return
         if self._rehearsal.error and not self._broken:
             raise self._rehearsal.error  # Here pytest can report it, with its traceback.
-        if self._settings.plan.get("stop_early") and not self._settled:
-            self._settled = link.call(self._config, "is_settled")
+        broken, self._settled, new = link.call(
+            self._config, "status", suspects_known=len(self._suspects)
+        )
+        self._broken |= broken
+        self._suspects += [item.session.items[index] for index in new]
         if self._reason_to_skip(item):
             pytest.skip()
 
@@ -166,11 +182,22 @@ class Runner:
             outcome.score(item, self.suite.task_of(item), report, error and error.value)
         return report
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        for policy in {
+            each for bound in self._bindings.values() for each in bound.policies.values()
+        }:
+            if not self._broken and policy.has_changed():
+                text = f"{policy.name} changed on disk during the run. Evaluate a copy of it."
+                link.call(self._config, "problem", text=text)
+
     def _freeze(self, bindings: list[Binding]) -> None:
         workload: Counter[tuple[Scene, Policy]] = Counter()
         for binding in bindings:
             for arm, policy in binding.policies.items():
                 workload[binding.scene, policy] += self._episodes[binding.task.key, arm]
+        if len(self._bindings) == len(self.suite.tasks):
+            self._policies.refuse_ignored(self._config, self.suite.tasks.values())
         self._engine.prepare(workload)
         link.call(
             self._config,
@@ -192,7 +219,7 @@ class Runner:
     def _upcoming(self, current: pytest.Item) -> Iterator[Job]:
         for item in filter(is_episode, self._queue.after(current)):
             binding = self._bindings.get(self.suite.task_of(item).key)
-            if binding and not self._reason_to_skip(item):
+            if binding and item not in self._suspects and not self._reason_to_skip(item):
                 yield binding.job(case_of(item))
 
     def _reason_to_skip(self, item: pytest.Item) -> str | None:
@@ -207,11 +234,3 @@ class Runner:
         if case.repeat or not self._kept:
             return False
         return (*self.suite.task_of(item).key, case.arm, case.seed) in self._kept
-
-
-def _blind_spots(session: pytest.Session) -> Iterator[str]:
-    """Ways in which whole tasks may have gone uncollected."""
-    if session.testsfailed:
-        yield "A test file failed to load, so tasks may be missing. Fix the error above."
-    if session.config.getoption("lf", False) and session.config.cache.get("cache/lastfailed", {}):
-        yield "--lf runs only part of the suite, so it cannot ship. Run it without --lf."

@@ -19,6 +19,14 @@ class RoundScheduling(LoadScheduling):  # type: ignore[misc]
             for node in self.nodes:
                 self.check_schedule(node)
 
+    def remove_node(self, node: Any) -> str | None:
+        if self.node2pending[node] and link.controller(self.config):
+            # xdist would put what a crashed worker leaves after the last round.
+            self.pending[:] = sorted(self.pending + self.node2pending[node][1:])
+            del self.node2pending[node][1:]
+        crashed: str | None = super().remove_node(node)
+        return crashed
+
     def check_schedule(self, node: Any, duration: float = 0) -> None:
         controller = link.controller(self.config)
         if not self._only_episodes_left():

@@ -5,10 +5,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pytest
-from pydantic import Field, InstanceOf, PositiveFloat, StrictBool, ValidationError, field_validator
+from pydantic import (
+    Field,
+    InstanceOf,
+    NonNegativeFloat,
+    PositiveFloat,
+    StrictBool,
+    ValidationError,
+    field_validator,
+)
 
-from pytest_rollout.errors import SetupError
+from pytest_rollout.errors import SetupError, complaint
 from pytest_rollout.plugin.options import OPTIONS
+from pytest_rollout.records.calibration import Calibration
 from pytest_rollout.records.protocol import MAX_SEEDS, Frozen, Plan
 from pytest_rollout.records.store import RUN_FILE
 from pytest_rollout.scenes.shift import Shift
@@ -30,6 +39,9 @@ class Settings(Frozen):
     resume: bool = False
     repeat: bool = False
     history: Path | None = None
+    shard: tuple[int, int] | None = None
+    timeout: NonNegativeFloat = 600
+    baseline_is_a_run: bool = False
     plan: dict[str, Any] = Field(default_factory=dict)
     """The gate's settings, from the configuration file and the command line."""
     overrides: dict[str, Any] = Field(default_factory=dict)
@@ -44,17 +56,26 @@ class Settings(Frozen):
         plan = {name: given.pop(name) for name in Plan.model_fields if name in given}
         if str(plan.get("looks")).isdecimal():
             plan["looks"] = int(plan["looks"])
+        baseline = Path(given.get("baseline", "")).expanduser()
+        is_run = baseline.suffix == ".json" or (baseline / RUN_FILE).exists()
+        given["baseline_is_a_run"] = "baseline" in given and is_run
+        if "calibration" in plan:
+            plan["calibration"] = Calibration.open(plan["calibration"]).model_dump(mode="json")
         overrides = {n: v for n, v in plan.items() if config.getoption(f"rollout_{n}") is not None}
         try:
             return cls(**given, plan=plan, overrides=overrides)
         except ValidationError as error:
             raise _explained(error, "--rollout-{} {!r}") from error
 
-    @property
-    def stored_baseline(self) -> Path | None:
-        path = Path(self.baseline or ".").expanduser()
-        is_run = self.baseline and (path.suffix == ".json" or (path / RUN_FILE).exists())
-        return path if is_run else None
+    @field_validator("shard", mode="before")
+    @classmethod
+    def _part_of_total(cls, shard: object) -> object:
+        if not isinstance(shard, str):
+            return shard
+        match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", shard)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise ValueError("write it as I/N, with I from 1 to N")
+        return match.groups()
 
     def plan_for(self, marker: "Marker") -> dict[str, Any]:
         return (
@@ -90,7 +111,9 @@ class Marker(Frozen):
     def of(cls, node: pytest.Item) -> Self:
         """Merge a test's markers; the closest wins."""
         given: dict[str, Any] = {}
-        for mark in node.iter_markers("rollout"):
+        # pytest lists a parameter's own marks after its function's.
+        own = node.callspec.marks if hasattr(node, "callspec") else []
+        for mark in [*(m for m in own if m.name == "rollout"), *node.iter_markers("rollout")]:
             if mark.args:
                 raise SetupError(f"{node.name}: name the marker's values, as in rollout(seeds=32).")
             given = {**mark.kwargs, **given}
@@ -102,7 +125,10 @@ class Marker(Frozen):
 
 
 def _option(config: pytest.Config, name: str) -> Any:
-    if (value := config.getoption(f"rollout_{name}")) is not None:
+    if (value := config.getoption(f"rollout_{name}")) == "":
+        # Most likely an unset variable, and ignoring it could drop a gate.
+        raise SetupError(f"--rollout-{name.replace('_', '-')} is empty. Give it a value.")
+    if value is not None:
         return value
     try:
         value = config.getini(f"rollout_{name}")
@@ -117,4 +143,4 @@ def _option(config: pytest.Config, name: str) -> Any:
 def _explained(error: ValidationError, template: str, remedy: str = "") -> SetupError:
     first = error.errors()[0]
     subject = template.format(first["loc"][0], first["input"])
-    return SetupError(f"{subject} is not valid: {first['msg'].lower()}. {remedy}")
+    return SetupError(f"{subject} is not valid: {complaint(first['msg'])}. {remedy}")

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_rollout.errors import SetupError, collect_into
-from pytest_rollout.fingerprint import fingerprint
+from pytest_rollout.fingerprint import file_fingerprint, fingerprint
 from pytest_rollout.plugin.settings import Marker, Settings
 from pytest_rollout.records.protocol import FIRST_SEED, REFERENCE, Arm, Plan, Task
 from pytest_rollout.scenes.shift import Shift
@@ -55,7 +55,10 @@ class Suite:
         self.problems: list[str] = []
         self.locks: set[Path] = set()
         """Lock files that collection came across."""
-        self.has_live_baseline = bool(settings.baseline) and not settings.stored_baseline
+        self.skipped_files: set[Path] = set()
+        self.gated_before: set[Path] = set()
+        """Under --lf, the files that had gates in earlier runs."""
+        self.has_live_baseline = bool(settings.baseline) and not settings.baseline_is_a_run
         self._settings = settings
         self._earlier = earlier
         self._first_items: dict[tuple[str, str], pytest.Function] = {}
@@ -80,14 +83,14 @@ class Suite:
         """Every collected task, selected or not. Read it only after collection."""
         items = self._first_items.values()
         files = Counter(test for test, _ in {(_test_name(item), item.path) for item in items})
-        bodies = {function: fingerprint(function) for function in {i.function for i in items}}
+        sources = {path: file_fingerprint(path) for path in {item.path for item in items}}
         tasks = {}
         for (task_id, condition), item in self._first_items.items():
             sampling, marker = case_of(item).sampling, self._marker(item)
             own_marks = (mark for mark in item.callspec.marks if mark.name == "rollout")
             if any(mark.kwargs.keys() - {"min_rate", "gate"} for mark in own_marks):
                 self.problems.append(f"{task_id}: one parameter can set only min_rate and gate.")
-            has_stored_baseline = bool(self._settings.stored_baseline) and marker.baseline
+            has_stored_baseline = self._settings.baseline_is_a_run and marker.baseline
             tasks[task_id, condition] = Task(
                 name=task_id if files[_test_name(item)] > 1 else task_id.partition("::")[2],
                 condition=condition,
@@ -98,7 +101,8 @@ class Suite:
                 min_rate=marker.min_rate,
                 paired=sampling.live_baseline or has_stored_baseline,
                 has_pooled_floor="min_rate" in self._settings.plan,
-                body=bodies[item.function],
+                body=_body(item),
+                source=sources[item.path],
             )
         return tasks
 
@@ -161,6 +165,17 @@ def _task_key(item: pytest.Item) -> tuple[str, str]:
     # xdist's loadgroup appends "@group" to ids.
     task_id = (before.removesuffix("-") + after).rpartition("]")[0] + "]"
     return task_id.removesuffix("[]"), case.condition
+
+
+def _body(item: pytest.Function) -> str:
+    """The test's code, with the parameters and class attributes that can hold its limits."""
+    code = item.function.__code__
+    arguments = set(code.co_varnames[: code.co_argcount]) - {"policy", "baseline", "episode"}
+    parameters = [
+        value for name, value in sorted(item.callspec.params.items()) if name in arguments
+    ]
+    attributes = [getattr(item.cls, name) for name in code.co_names if hasattr(item.cls, name)]
+    return fingerprint(item.function, values=[*parameters, *attributes])
 
 
 def _file(node: pytest.Item) -> str:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pytest_rollout.fingerprint import fingerprint
+from pytest_rollout.fingerprint import fingerprint, numbers_fingerprint
 from pytest_rollout.policies.provenance import Provenance
+from pytest_rollout.records.reuse import SAME_WEIGHTS
 from pytest_rollout.scenes.base import Observation, Scene
 
 _code_hash = lru_cache(maxsize=64)(fingerprint)
@@ -58,6 +59,11 @@ class Policy(ABC):
         """What identifies this policy in a run's record."""
         return {"code": _code_hash(self.code), "dataset": "unknown"}
 
+    @cached_property
+    def state_hash(self) -> str:
+        """Of the weights that it holds once loaded, so that a resume notices other ones."""
+        return numbers_fingerprint(self)
+
     @property
     def provenance(self) -> Provenance:
         return Provenance()
@@ -73,6 +79,10 @@ class Policy(ABC):
     def load(self, device: str) -> None:  # noqa: B027
         """Do the slow part of getting ready. Called once, before the first plan."""
 
+    def has_changed(self) -> bool:
+        """Whether what `describe` identified is no longer what lies at its source."""
+        return False
+
     @abstractmethod
     def plan(self, contexts: Sequence[Context]) -> Sequence[ArrayLike]:
         """For each episode, its next action or a chunk of them, shaped (steps, action size).
@@ -87,7 +97,7 @@ def notices_of(scene: Scene, seeds: range, candidate: Policy, *baselines: Policy
     for baseline in baselines:
         weights = baseline.describe().get("weights")
         if weights and weights == candidate.describe().get("weights"):
-            notices.append("The baseline has the same weights as the candidate.")
+            notices.append(SAME_WEIGHTS)
         if baseline.fps != candidate.fps:
             notices.append(
                 f"The candidate acts at {candidate.fps} FPS, the baseline at {baseline.fps}."

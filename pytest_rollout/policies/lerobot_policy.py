@@ -105,11 +105,15 @@ class LeRobotPolicy(Policy):
         with needs_extra("lerobot"):
             from pytest_rollout.policies.lerobot_inference import inference_for
 
-        digests = self.checkpoint.digests
+        self.checkpoint.digests  # noqa: B018 (Taken before the files are loaded.)
         self._inference = inference_for(self.checkpoint, self.wires, device)
         self.history = self._inference.history
-        if replace(self.checkpoint).digests != digests:
-            raise SetupError("Its files changed while they were loaded. Evaluate a copy of them.")
+
+    def has_changed(self) -> bool:
+        try:
+            return replace(self.checkpoint).digests != self.checkpoint.digests
+        except (OSError, SetupError):
+            return True
 
     def plan(self, contexts: Sequence[Context]) -> Sequence[Array]:
         return self._inference.plan(contexts)

@@ -46,4 +46,7 @@ def call_factory(name: str) -> object:
         ) from error
     except TypeError as error:
         raise SetupError(f"{name} must be a factory that takes no arguments: {error}.") from error
-    return factory()
+    try:
+        return factory()
+    except (OSError, ImportError) as error:
+        raise SetupError(f"{name} could not load what it needs: {error}") from error

@@ -29,7 +29,9 @@ class Lock(Frozen):
             ) from error
 
     def write(self, path: Path) -> None:
-        text = self.model_dump_json(indent=1, exclude={"tasks": {"__all__": {"policies"}}})
+        text = self.model_dump_json(
+            indent=1, exclude={"tasks": {"__all__": {"policies", "source"}}}
+        )
         path.write_text(text + "\n", encoding="utf-8")
 
     def entry(self, task: Task) -> Task | None:

@@ -88,6 +88,8 @@ class Task(Frozen):
     has_pooled_floor: bool = False
     body: str
     """A hash of the test's body, which is part of the success rule."""
+    source: str = ""
+    """A hash of the test's whole file. Only a resume and a merge demand that it is the same."""
     setting: Setting | None = None
     """Unknown if no episode of the task was selected."""
     policies: dict[Arm, dict[str, Any]] = {}
@@ -95,6 +97,17 @@ class Task(Frozen):
     @property
     def key(self) -> tuple[str, str]:
         return self.name, self.condition
+
+    def identity(self, with_fixtures: bool = True) -> dict[str, Any]:
+        """What must be equal for episodes to be of this very task, on whichever machine."""
+        fields = self.model_dump(
+            exclude={"file"} if with_fixtures else {"file", "setting", "policies"}
+        )
+        for policy in fields.get("policies", {}).values():
+            policy.pop("stored_in", None)
+            if "weights" in policy:  # A checkpoint is its files, wherever they are.
+                del policy["name"], policy["dataset"]
+        return fields
 
     @property
     def label(self) -> str:
@@ -123,6 +136,13 @@ class Protocol(Frozen):
     runtime: dict[str, Any] = {}
     """The machine and its libraries. Runs may differ in these and still be compared."""
     outputs: dict[str, str] = {}
+    shard: tuple[int, int] | None = None
+    """Which of how many parts this run is, counted from 1."""
+
+
+def is_in_shard(seed: Any, shard: tuple[int, int] | None) -> Any:
+    index, total = shard or (1, 1)
+    return (seed - FIRST_SEED) % total == index - 1
 
 
 def differences(before: Any, after: Any, path: str = "") -> Iterator[str]:

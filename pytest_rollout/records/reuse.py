@@ -11,6 +11,8 @@ from pytest_rollout.records.protocol import REFERENCE, Plan, Protocol, Task, dif
 from pytest_rollout.records.run import Run
 from pytest_rollout.text import some
 
+SAME_WEIGHTS = "The baseline has the same weights as the candidate."
+
 
 def as_baseline(run: Run, task: Task, name: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The run's candidate as the baseline of `task`: its policy's record, and its episodes."""
@@ -32,6 +34,15 @@ def as_baseline(run: Run, task: Task, name: str) -> tuple[dict[str, Any], list[d
         raise refusal(some(mismatches, "; "))
     policy = stored.policies["candidate"] | {"stored_in": name}
     return policy, [row | {"arm": "baseline"} for row in rows]
+
+
+def is_same_policy(task: Task) -> bool:
+    candidate, baseline = (
+        task.identity()["policies"].get(arm) for arm in ("candidate", "baseline")
+    )
+    if candidate and baseline and "weights" in candidate:
+        return bool(candidate["weights"] == baseline.get("weights"))
+    return bool(candidate and candidate == baseline)
 
 
 def side_by_side(runs: Mapping[str, Run]) -> dict[str, Any]:
@@ -81,9 +92,10 @@ def check_resume(earlier: Protocol, now: Protocol, folder: Path) -> None:
     """Only the seeds may differ, by growing to a later look of the plan."""
     stored, tasks = ({task.key: task for task in each.tasks} for each in (earlier, now))
     mismatches = list(differences(earlier.plan.model_dump(), now.plan.model_dump(), "plan"))
+    mismatches += differences(earlier.shard, now.shard, "shard")
     mismatches += [f"{stored[key].label} is gone" for key in stored if key not in tasks]
     for key, task in tasks.items():
-        if key not in stored or not task.setting:
+        if key not in stored or (stored[key].setting and not task.setting):
             mismatches.append(f"{task.label} is {'not selected' if key in stored else 'new'}")
         else:
             mismatches += [
@@ -99,17 +111,10 @@ def check_resume(earlier: Protocol, now: Protocol, folder: Path) -> None:
 
 
 def _changes(stored: Task, task: Task, plan: Plan) -> Iterator[str]:
-    unknown = set() if stored.setting else {"setting", "policies"}
-
-    def identity(task: Task) -> dict[str, Any]:
-        fields = task.model_dump(exclude={"seeds", "file", *unknown})
-        for policy in fields.get("policies", {}).values():
-            policy.pop("stored_in", None)
-            if "weights" in policy:  # A checkpoint is its files, wherever they are.
-                del policy["name"], policy["dataset"]
-        return fields
-
-    yield from differences(identity(stored), identity(task))
+    before, after = (
+        each.identity(stored.setting is not None) | {"seeds": 0} for each in (stored, task)
+    )
+    yield from differences(before, after)
     allowed = [seeds for m in plan.multiples if (seeds := stored.first_look * m) >= stored.seeds]
     if task.seeds < stored.seeds or (task.is_gated and task.seeds not in allowed):
         yield f"seeds is {task.seeds}, and the plan allows {' or '.join(map(str, allowed))}"

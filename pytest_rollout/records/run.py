@@ -76,6 +76,13 @@ class Episodes:
             yield dict(zip(self.columns, values, strict=True))
 
 
+def in_rounds(protocol: Protocol, rows: Mapping[Any, Mapping[str, Any]]) -> Episodes:
+    """Rows by `row_key`, in the one order that does not depend on which finished first."""
+    order = {task.key: place for place, task in enumerate(protocol.tasks)}
+    keys = sorted(rows, key=lambda key: (key[3], order[key[:2]], key[2] == "baseline"))
+    return Episodes.of(rows[key] for key in keys)
+
+
 @dataclass(frozen=True)
 class Run:
     protocol: Protocol

@@ -1,11 +1,9 @@
-"""A run's folder: `run.json`, and each episode's states beside it."""
+"""`run.json`: how a run is stored and read back."""
 
 import json
-import zipfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime
-from itertools import count
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +15,6 @@ from pytest_rollout.records.run import Episodes, Row, Run
 
 FORMAT = "pytest-rollout.run/1"
 RUN_FILE = "run.json"
-STATES_FILE = "states.npz"
 
 
 class _Stored(BaseModel):
@@ -31,20 +28,17 @@ class _Stored(BaseModel):
     repeats: list[Row]
 
 
-def new_folder(parent: Path) -> Path:
-    """Make a folder that no other run has, and point `parent/latest` at it."""
-    parent.mkdir(parents=True, exist_ok=True)
-    stamp = datetime.now().strftime("%Y-%m-%d-%H%M%S")
-    for attempt in count(1):
-        folder = parent / (stamp if attempt == 1 else f"{stamp}-{attempt}")
-        with suppress(FileExistsError):
-            folder.mkdir()
-            break
-    # The link is a convenience, and some file systems have none.
-    with suppress(OSError):
-        (folder / "latest").symlink_to(folder.name, target_is_directory=True)
-        (folder / "latest").replace(parent / "latest")
-    return folder
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Write to the path given, and readers of `path` see either the old file or all the new."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def write_run(folder: Path, run: Run, conclusion: Mapping[str, Any]) -> None:
@@ -60,9 +54,8 @@ def write_run(folder: Path, run: Run, conclusion: Mapping[str, Any]) -> None:
     }
     head = json.dumps(document, indent=1).removesuffix("\n}")
     tables = f' "episodes": {_table(run.episodes)},\n "repeats": {_table(run.repeats)}'
-    partial = folder / f"{RUN_FILE}.partial"
-    partial.write_text(f"{head},\n{tables}\n}}\n", encoding="utf-8")
-    partial.replace(folder / RUN_FILE)
+    with replacing(folder / RUN_FILE) as partial:
+        partial.write_text(f"{head},\n{tables}\n}}\n", encoding="utf-8")
 
 
 def _table(episodes: Episodes) -> str:
@@ -102,19 +95,3 @@ def read_runs(paths: Sequence[Path]) -> dict[str, Run]:
         for found in (sorted(path.glob(f"*/{RUN_FILE}")) if is_parent else []) or [path]:
             files.setdefault((found / RUN_FILE if found.is_dir() else found).resolve(), found)
     return {str(path): read_run(path) for path in files.values()}
-
-
-class StateArchive:
-    """An `.npz` that grows by one array for each episode, named by its trajectory hash."""
-
-    def __init__(self, folder: Path) -> None:
-        self._zip = zipfile.ZipFile(folder / STATES_FILE, "a", zipfile.ZIP_DEFLATED)
-        self._names = set(self._zip.namelist())
-
-    def add(self, trajectory: str, npy: bytes) -> None:
-        if (name := f"{trajectory}.npy") not in self._names:
-            self._names.add(name)
-            self._zip.writestr(name, npy)
-
-    def close(self) -> None:
-        self._zip.close()

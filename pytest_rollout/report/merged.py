@@ -1,0 +1,43 @@
+"""What a single run would have left behind, made from its shards."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_rollout.errors import SetupError
+from pytest_rollout.gates.verdict import Verdict
+from pytest_rollout.records import shards
+from pytest_rollout.records.folder import RunFolder
+from pytest_rollout.records.protocol import Protocol
+from pytest_rollout.records.run import Episodes, Run
+from pytest_rollout.records.store import RUN_FILE, read_run
+from pytest_rollout.report import junit
+from pytest_rollout.report.publish import XML_FILE, Outcome
+
+
+def publish_merge(paths: Sequence[Path], folder: RunFolder, xml: Path | None) -> Outcome:
+    """Shards that do not fit together also get a record and an XML, which say INVALID."""
+    try:
+        run = shards.merge([(str(path), read_run(path)) for path in paths])
+        codes = {path: json.loads((path / RUN_FILE).read_bytes())["exit_code"] for path in paths}
+        if unfinished := [str(p) for p in paths if codes[p] > 1 or not (p / XML_FILE).exists()]:
+            raise SetupError(
+                *run.problems, f"These shards did not finish: {', '.join(unfinished)}. Resume them."
+            )
+        outcome = Outcome.of(run, max(codes.values()))
+    except SetupError as error:
+        outcome, paths = Outcome.of(Run(Protocol(), Episodes.of([]), problems=[str(error)]), 0), []
+    if outcome.decision.verdict is Verdict.COLLECT_MORE:
+        outcome.conclusion.append("Resume each shard with twice the seeds, and merge again.")
+    outcome.store(folder, paths)
+    junit.join([path / XML_FILE for path in paths], folder.path / XML_FILE)
+    junit.add_verdict(
+        folder.path / XML_FILE, outcome.decision, outcome.results + outcome.conclusion
+    )
+    if xml:
+        xml.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder.path / XML_FILE, xml)
+    outcome.conclusion.append(f"Record: {folder.path / RUN_FILE}")
+    folder.release()
+    return outcome
