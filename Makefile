@@ -1,13 +1,19 @@
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: eval test lint bench demo setup
+.PHONY: eval test lint kernels bench demo setup
 
 eval: $(READY)  ## Gate demo:trained against demo:early. Add options with ARGS="..."
 	$(BIN)/pytest eval_suites/ $(ARGS)
 
-test: lint  ## Everything that CI checks
-	$(BIN)/pytest tests $(ARGS)
+test: $(READY)  ## Everything that CI checks
+	$(MAKE) --jobs=2 --no-print-directory lint kernels
+	$(BIN)/pytest tests -n 2 $(ARGS)
+
+# Genesis stores its kernels only at exit, so without this each test process would compile them.
+kernels: $(READY)
+	$(BIN)/python -c "import pytest_rollout as r; \
+		list(r.Engine().run([r.Job(r.PickPlace(), r.open_policy('demo:expert'), 0)]))"
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -91,6 +91,7 @@ def test_a_broken_test_is_not_a_miss(project, old, new, cause):
         ("toy.Line(fixed_start=200.0, settle_steps=2)", "diverged on seed 1000 before the policy"),
         ("toy.Line(name=request.node.name)", "changed from one seed to another"),
         ("'banana'", "The scene fixture gave a str"),
+        ("toy.Line(name=5)", "(in the scene, on seed 1000)"),
         ("1 / 0", "raised ZeroDivisionError"),
     ],
 )

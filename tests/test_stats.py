@@ -81,7 +81,7 @@ def test_pass_chance_equals_a_count_of_every_outcome():
 
 @pytest.mark.parametrize("alpha", [0.01, 0.05, 0.1])
 @pytest.mark.parametrize("margin", [0, 0.005, 0.02, 0.1])
-@pytest.mark.parametrize("looks", [(101, 202, 404), (450,), (600,), (400, 800, 1600)])
+@pytest.mark.parametrize("looks", [(81, 162, 324), (330,), (450,), (600,), (400, 800, 1600)])
 def test_the_gaussian_value_keeps_alpha(looks, margin, alpha):
     value = critical_value(looks, margin, alpha)
     for fixing in (0, 0.002, 0.005, 0.01, 0.03, 0.1, 0.3, (1 - margin) / 2):

@@ -34,5 +34,6 @@ def audit(
     sys.path.append("")  # So that module:factory can name a file in this folder.
     with redirect_stdout(sys.stderr):  # Some policies print while they load.
         found = preflight(checkpoint, dataset, fps, None if scene == "none" else scene, baseline)
-    typer.echo(json.dumps(found._asdict(), indent=1) if as_json else "\n".join(audit_lines(found)))
+    text = json.dumps(found._asdict(), indent=1) if as_json else "\n".join(audit_lines(found))
+    typer.echo(text.replace("--rollout-", "--"))  # The remedies name pytest's options.
     raise typer.Exit(Verdict.INVALID.exit_code if found.errors else 0)

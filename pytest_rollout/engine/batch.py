@@ -1,7 +1,8 @@
 """Keeps the slots of one world busy with episodes of any scene and policy that fit in it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.engine.slot import Job, Slot
@@ -26,7 +27,8 @@ class Batch:
         while self._free and (job := next(jobs, None)):
             if job not in self._running and job not in self.finished:
                 index = self._free.pop()
-                self._busy[index] = Slot(self._world, index, job)
+                with _blaming("the scene", [job]):
+                    self._busy[index] = Slot(self._world, index, job)
                 self._running.add(job)
                 started.append(self._busy[index])
         for slot in started:  # Only now, so that a world can make all its resets at once.
@@ -36,7 +38,8 @@ class Batch:
         """Take one control step. Returns how many episodes ended."""
         due = [slot for slot in self._busy.values() if slot.wait == 0]
         for slot in due:
-            slot.check()
+            with _blaming("the scene", [slot.job]):
+                slot.check()
         self._plan([slot for slot in due if slot.needs_plan])
         for slot in due:
             if slot.ending is None:
@@ -44,7 +47,9 @@ class Batch:
         ended = self._retire()
         if not self._busy:
             return ended
-        for index in self._world.step():
+        with _blaming("the simulator", self._running):
+            diverged = self._world.step()
+        for index in diverged:
             if index in self._busy:
                 self._busy[index].diverge()
             else:
@@ -66,12 +71,8 @@ class Batch:
         for slot in slots:
             asking[slot.job.policy].append(slot)
         for policy, group in asking.items():
-            try:
+            with _blaming(policy.name, (slot.job for slot in group)):
                 plans = policy.plan([slot.context for slot in group])
-            except Exception as error:
-                seeds = seed_list(sorted({slot.job.seed for slot in group}))
-                error.add_note(f"(in {policy.name}, on {seeds})")
-                raise
             if plans is None or len(plans) != len(group):
                 raise SetupError(f"{policy.name}.plan() must return one plan for each context.")
             for slot, plan in zip(group, plans, strict=True):
@@ -86,3 +87,13 @@ class Batch:
             self._world.clear(index)
             self._free.append(index)
         return len(ended)
+
+
+@contextmanager
+def _blaming(culprit: str, jobs: Iterable[Job]) -> Iterator[None]:
+    """The test that is waiting on the batch need not be the one whose episode raised."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"(in {culprit}, on {seed_list(sorted({job.seed for job in jobs}))})")
+        raise

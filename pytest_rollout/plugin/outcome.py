@@ -108,7 +108,7 @@ def problem(item: pytest.Item, error: pytest.ExceptionInfo[Any]) -> str:
     where = error.traceback[-1]
     notes = "".join(f" {note}" for note in getattr(error.value, "__notes__", ()))
     return (
-        f"{item.name} raised {error.typename} at {Path(where.path).name}:{where.lineno + 1}: "
+        f"{'An episode' if notes else item.name} raised {error.typename} at {Path(where.path).name}:{where.lineno + 1}: "
         f"{first_line(error.value)}{notes}. Only a failed assertion in a test's body is a miss, "
         "so fix this first; its traceback is above."
     )

@@ -76,6 +76,9 @@ class Episodes:
             yield dict(zip(self.columns, values, strict=True))
 
 
+NO_EPISODES = Episodes.of([])
+
+
 def in_rounds(protocol: Protocol, rows: Mapping[Any, Mapping[str, Any]]) -> Episodes:
     """Rows by `row_key`, in the one order that does not depend on which finished first."""
     order = {task.key: place for place, task in enumerate(protocol.tasks)}
@@ -87,7 +90,7 @@ def in_rounds(protocol: Protocol, rows: Mapping[Any, Mapping[str, Any]]) -> Epis
 class Run:
     protocol: Protocol
     episodes: Episodes
-    repeats: Episodes = field(default_factory=lambda: Episodes.of([]))
+    repeats: Episodes = field(default_factory=lambda: NO_EPISODES)
     """The candidate's second go at the same seeds. No gate counts these."""
     problems: list[str] = field(default_factory=list)
     """What broke while it ran. Any of these makes the verdict INVALID."""
@@ -102,8 +105,8 @@ class Run:
 
     def of(self, task: Task, arm: Arm) -> Episodes:
         """One arm's episodes of one task, in seed order."""
-        indices = np.array(self._indices.get((*task.key, arm), []), np.int64)
-        return self.episodes.take(indices[np.argsort(self.episodes["seed"][indices])])
+        found = self._groups.get((*task.key, arm))
+        return NO_EPISODES if found is None else found
 
     def reference(self, task: Task) -> Task | None:
         """The task whose starts a shifted task shares."""
@@ -115,9 +118,10 @@ class Run:
         return Run(self.protocol, self.repeats)
 
     @cached_property
-    def _indices(self) -> Mapping[tuple[str, str, str], list[int]]:
+    def _groups(self) -> Mapping[tuple[str, str, str], Episodes]:
+        order = np.argsort(self.episodes["seed"], kind="stable")
+        columns = (self.episodes[name][order] for name in ("task", "condition", "arm"))
         indices = defaultdict(list)
-        keys = zip(*(self.episodes[name] for name in ("task", "condition", "arm")), strict=True)
-        for index, key in enumerate(keys):
+        for index, key in zip(order.tolist(), zip(*columns, strict=True), strict=True):
             indices[key].append(index)
-        return indices
+        return {key: self.episodes.take(np.array(group)) for key, group in indices.items()}

@@ -10,7 +10,7 @@ from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.records import shards
 from pytest_rollout.records.folder import RunFolder
 from pytest_rollout.records.protocol import Protocol
-from pytest_rollout.records.run import Episodes, Run
+from pytest_rollout.records.run import NO_EPISODES, Run
 from pytest_rollout.records.store import RUN_FILE, read_run
 from pytest_rollout.report import junit
 from pytest_rollout.report.publish import XML_FILE, Outcome
@@ -27,7 +27,7 @@ def publish_merge(paths: Sequence[Path], folder: RunFolder, xml: Path | None) ->
             )
         outcome = Outcome.of(run, max(codes.values()))
     except SetupError as error:
-        outcome, paths = Outcome.of(Run(Protocol(), Episodes.of([]), problems=[str(error)]), 0), []
+        outcome, paths = Outcome.of(Run(Protocol(), NO_EPISODES, problems=[str(error)]), 0), []
     if outcome.decision.verdict is Verdict.COLLECT_MORE:
         outcome.conclusion.append("Resume each shard with twice the seeds, and merge again.")
     outcome.store(folder, paths)

@@ -10,7 +10,7 @@ from scipy import special
 from pytest_rollout.stats.paired import tango
 from pytest_rollout.stats.search import Numbers, least_value
 
-EXACT_UP_TO = 400
+EXACT_UP_TO = 320
 """Pairs at the last look. Counting outcomes exactly takes too long above this."""
 
 Chance = Callable[[float], float]

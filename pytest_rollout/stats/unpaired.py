@@ -12,7 +12,7 @@ from pytest_rollout.stats.binomial import Z_95, wilson
 from pytest_rollout.stats.critical import padded_gaussian_value
 from pytest_rollout.stats.search import Numbers, least_value
 
-COUNTED_UP_TO = 240
+COUNTED_UP_TO = 160
 """Episodes of the larger arm at the last look."""
 
 
