@@ -175,6 +175,9 @@ class Controller:
             self._add_verdict(self._xml, result)
 
     def _add_verdict(self, xml: Path, result: Outcome) -> None:
+        # pytest has written its tree, which for a large suite is too big to keep beside ours.
+        for plugin in self._config.pluginmanager.get_plugins():
+            getattr(plugin, "node_reporters_ordered", []).clear()
         strict = self._config.getini("junit_family") == "xunit2"
         try:
             junit.add_verdict(xml, result.decision, result.results + result.conclusion, strict)

@@ -107,8 +107,9 @@ def problem(item: pytest.Item, error: pytest.ExceptionInfo[Any]) -> str:
         return str(error.value)
     where = error.traceback[-1]
     notes = "".join(f" {note}" for note in getattr(error.value, "__notes__", ()))
+    subject = "An episode" if notes else item.name
     return (
-        f"{'An episode' if notes else item.name} raised {error.typename} at {Path(where.path).name}:{where.lineno + 1}: "
+        f"{subject} raised {error.typename} at {Path(where.path).name}:{where.lineno + 1}: "
         f"{first_line(error.value)}{notes}. Only a failed assertion in a test's body is a miss, "
         "so fix this first; its traceback is above."
     )

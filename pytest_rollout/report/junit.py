@@ -67,15 +67,13 @@ def _write(root: ET.Element, path: Path) -> None:
 
 def _lift_properties(suite: ET.Element) -> None:
     """The schema allows properties on a suite only, so an episode's go there under its name."""
-    lifted = []
-    for case in suite.iter("testcase"):
+    for case in suite.findall("testcase"):
         properties = case.find("properties")
         if properties is not None and properties.find("property[@name='trajectory']") is not None:
             case.remove(properties)
-            prefix = f"{case.get('classname')}::{case.get('name')}::"
-            lifted += [(prefix + p.attrib["name"], p.attrib["value"]) for p in properties]
-    for name, value in lifted:
-        _add_property(suite, name, value)
+            for each in properties:
+                each.set("name", f"{case.get('classname')}::{case.get('name')}::{each.get('name')}")
+            _properties(suite).extend(properties)
 
 
 def _add_property(suite: ET.Element, name: str, value: str) -> None:
