@@ -7,17 +7,18 @@ from lerobot.scripts.lerobot_eval import eval_policy
 
 from pytest_rollout.engine.clock import Clock
 from pytest_rollout.policies.lerobot_loading import load_network
-from pytest_rollout.scenes.base import ENVIRONMENT_STATE, STATE
 
 
 class VectorScene(gym.vector.VectorEnv):
     """Finished episodes freeze until the whole batch is done, as in LeRobot's own environments."""
 
-    def __init__(self, scene, fps, num_envs):
+    def __init__(self, scene, policy, num_envs):
+        self.inputs = [wire.source for wire in policy.wires]
         self.scene, self.num_envs = scene, num_envs
-        self.clock = Clock.of(scene, fps)
+        self.clock = Clock.of(scene, policy.fps)
         self.world = scene.build(num_envs, "cpu")
-        self.metadata = {"render_fps": fps}
+        self.final_states = {}
+        self.metadata = {"render_fps": policy.fps, "canonical_observations": True}
 
     def call(self, name):
         values = {"_max_episode_steps": self.clock.max_steps}
@@ -28,7 +29,7 @@ class VectorScene(gym.vector.VectorEnv):
     def reset(self, *, seed, options=None):
         for slot, one in enumerate(seed):
             self.world.reset(slot, self.scene, one)
-        self.steps = 0
+        self.seeds, self.steps = seed, 0
         self.streak = np.zeros(self.num_envs, int)
         self.done = np.zeros(self.num_envs, bool)
         self.seen = [None] * self.num_envs
@@ -42,7 +43,7 @@ class VectorScene(gym.vector.VectorEnv):
         self.steps += 1
         for slot in np.flatnonzero(~self.done):
             self.streak[slot] = self.streak[slot] + 1 if self.world.is_solved(slot) else 0
-            if self.streak[slot] >= self.clock.dwell_checks:
+            if self.streak[slot] >= self.clock.dwell_checks or self.steps == self.clock.max_steps:
                 self._end(slot)
         info = {"is_success": self.streak >= self.clock.dwell_checks}
         return self._observe(), np.zeros(self.num_envs), self.done.copy(), self.done & False, info
@@ -54,24 +55,23 @@ class VectorScene(gym.vector.VectorEnv):
 
     def _end(self, slot):
         self.done[slot] = True
+        self.final_states[self.seeds[slot]] = self.world.state(slot)
         self.world.clear(slot)
 
     def _observe(self):
         for slot in np.flatnonzero(~self.done):
             seen = self.world.observe(slot)
-            self.seen[slot] = {
-                "agent_pos": seen[STATE],
-                "environment_state": seen[ENVIRONMENT_STATE],
-            }
-        return {key: np.stack([seen[key] for seen in self.seen]) for key in self.seen[0]}
+            self.seen[slot] = {key: seen[key] for key in self.inputs}
+        return {key: np.stack([seen[key] for seen in self.seen]) for key in self.inputs}
 
 
 class Peer:
     def __init__(self, scene, policy, batch):
-        self.env = VectorScene(scene, policy.fps, batch)
+        self.env = VectorScene(scene, policy, batch)
         self.policy, self.pre, self.post = load_network(policy.checkpoint, "cpu")
 
-    def successes(self, seeds):
+    def run(self, seeds, max_steps=None):
+        """Each episode's outcome and final state."""
         nothing = PolicyProcessorPipeline(steps=[])
         info = eval_policy(
             self.env,
@@ -82,5 +82,6 @@ class Peer:
             self.post,
             len(seeds),
             start_seed=seeds[0],
+            max_episode_steps=max_steps,
         )
-        return [episode["success"] for episode in info["per_episode"]]
+        return [(e["success"], self.env.final_states.get(e["seed"])) for e in info["per_episode"]]

@@ -3,60 +3,65 @@
 Both sides are timed after imports, scene builds and a warm-up. Writes `results.json`.
 """
 
-import argparse
 import json
 import os
+import tempfile
 import time
 from pathlib import Path
 
 os.environ["SLURM_JOB_ID"] = "0"  # LeRobot then draws no progress bars, which would slow it.
 
+import numpy as np
+
 from benchmarks.peer import Peer
 from pytest_rollout import Engine, Job, PickPlace, open_policy
+from tests.checkpoints import CAMERAS, save_checkpoint
 
-PEER_BATCHES = (1, 16, 64)
 
-
-def timed(successes, seeds):
+def timed(run, episodes):
     began = time.perf_counter()
-    outcomes = successes(seeds)
-    return len(seeds) / (time.perf_counter() - began), outcomes
+    outcomes = run(range(1000, 1000 + episodes))
+    return episodes / (time.perf_counter() - began), outcomes
 
 
-def compare(name, scene, source, episodes):
+def compare(name, scene, source, episodes, peer_episodes):
+    """`peer_episodes` is by batch size. The slower a set-up is, the fewer episodes it gets."""
     policy, engine = open_policy(source), Engine("cpu")
-    seeds = range(1000, 1000 + episodes)
 
     def ours(seeds):
-        return [episode.success for episode in engine.run([Job(scene, policy, s) for s in seeds])]
+        jobs = [Job(scene, policy, seed) for seed in seeds]
+        return [(episode.success, episode.states[-1]) for episode in engine.run(jobs)]
 
     ours(range(16))
-    speed, outcomes = timed(ours, seeds)
+    speed, outcomes = timed(ours, episodes)
     peers = {}
-    for batch in PEER_BATCHES:
+    for batch, number in peer_episodes.items():
         peer = Peer(scene, policy, batch)
-        peer.successes(range(1))
-        peers[batch] = timed(peer.successes, seeds)
-    best = max(peers, key=lambda batch: peers[batch][0])
-    # Only unbatched inference repeats to the last bit, so that is where outcomes must be equal.
-    assert peers[1][1] == outcomes, "LeRobot's loop and ours disagree"
+        peer.run(range(1), max_steps=2)
+        peers[batch], theirs = timed(peer.run, number)
+        # Only unbatched inference repeats to the last bit, so that is where all must be equal.
+        if batch == 1:
+            np.testing.assert_equal(theirs, outcomes[:number])
+    best = max(peers.values())
     return {
         "name": name,
-        "ours": round(speed, 2),
-        "peer": round(peers[best][0], 2),
-        "ratio": round(speed / peers[best][0], 2),
+        "ours": round(speed, 3),
+        "peer": round(best, 3),
+        "ratio": round(speed / best, 1),
         "unit": "episodes per second",
-        "peer_by_batch": {batch: round(result[0], 2) for batch, result in peers.items()},
-        "successes": f"{sum(outcomes)}/{episodes}",
-        "outcomes_equal_at_peers_best": sum(map(bool.__eq__, peers[best][1], outcomes)),
+        "peer_by_batch": {batch: round(each, 3) for batch, each in peers.items()},
+        "successes": f"{sum(success for success, _ in outcomes)}/{episodes}",
     }
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=128)
-    episodes = parser.parse_args().episodes
-    results = [compare("state-act", PickPlace(pick="lemon"), "demo:early", episodes)]
+    lemon = PickPlace(pick="lemon")
+    results = [compare("state-act", lemon, "demo:early", 128, {1: 16, 16: 128, 64: 128})]
+    with tempfile.TemporaryDirectory() as folder:
+        size, chunk = (180, 320), {"chunk_size": 50, "n_action_steps": 50}
+        model = save_checkpoint(Path(folder), "act", dict.fromkeys(CAMERAS, size), fps=30, **chunk)
+        filmed = PickPlace(pick="lemon", camera_size=size, max_seconds=5)
+        results.append(compare("camera-act", filmed, model, 16, {1: 1, 2: 2}))
     text = json.dumps(results, indent=2) + "\n"
     Path(__file__).with_name("results.json").write_text(text)
     print(text)

@@ -61,7 +61,7 @@ RECIPES = {
 }
 
 
-def save_checkpoint(folder, name, images=None, centre=franka.HOME, spread=0.05):
+def save_checkpoint(folder, name, images=None, centre=franka.HOME, spread=0.05, fps=10, **changes):
     """Returns the checkpoint's folder. Its dataset's meta/ lies beside it."""
     kind, settings = RECIPES[name]
     images = images or dict.fromkeys(CAMERAS[: 1 if kind == "vqbet" else 2], IMAGE_SIZE)
@@ -79,7 +79,7 @@ def save_checkpoint(folder, name, images=None, centre=franka.HOME, spread=0.05):
             **{key: PolicyFeature(FeatureType.VISUAL, (3, *size)) for key, size in inputs.items()},
         },
         output_features={"action": PolicyFeature(FeatureType.ACTION, (len(centre),))},
-        **settings,
+        **settings | changes,
     )
     joints = _statistics(centre, spread)
     pixels = _statistics(torch.tensor([0.3, 0.4, 0.5]).reshape(3, 1, 1), 0.25)
@@ -93,7 +93,7 @@ def save_checkpoint(folder, name, images=None, centre=franka.HOME, spread=0.05):
         part.save_pretrained(folder / "model")
     training = {"dataset": {"repo_id": "lab/dataset", "root": "dataset"}}
     (folder / "model" / "train_config.json").write_text(json.dumps(training))
-    save_meta(folder / "dataset", images, len(centre))
+    save_meta(folder / "dataset", images, len(centre), fps)
     return folder / "model"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ class LeRobotPolicy(Policy):
     _inference: "Inference"
 
     def __init__(self, checkpoint: Checkpoint, dataset: str | None, fps: float | None) -> None:
+        with needs_extra("lerobot"):
+            import_module("lerobot")
         self.checkpoint = checkpoint
         self.dataset: Dataset | None = None
         self._problems = list(checkpoint.file_problems)

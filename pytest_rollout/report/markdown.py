@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!@$:]")
+# An underscore inside a word, and a colon before a space, mean nothing to Markdown.
+MARKUP = re.compile(r"[\\`*\[\]<>|~&#@$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)")
 
 
 def summary(results: Sequence[str], conclusion: Sequence[str]) -> str:
