@@ -28,7 +28,7 @@ from pytest_rollout.scenes.shift import LIMITS
 
 DATASET_NAME = "pytest-rollout/pick-place"
 TRAINING_SEEDS = range(200)
-STEPS = {"early": 600, "trained": 3000}
+STEPS = {"early": 800, "trained": 3000}
 SMALL_ACT = {
     "chunk_size": 20,
     "n_action_steps": 20,
@@ -136,7 +136,7 @@ def main(work: Path) -> None:
     # A longer dwell keeps the release and the retreat in the demonstrations.
     scenes = [PickPlace(pick=fruit, dwell_seconds=1.0) for fruit in FRUITS]
     record(work / "dataset", scenes, TRAINING_SEEDS)
-    train(work, SMALL_ACT, STEPS["trained"], rate=1.5e-3, save_freq=STEPS["early"], batch_size=64)
+    train(work, SMALL_ACT, STEPS["trained"], rate=1.5e-3, save_freq=100, batch_size=64)
     for name, step in STEPS.items():
         saved = work / "run" / "checkpoints" / f"{step:06d}" / "pretrained_model"
         install(saved, FOLDER / "checkpoints" / name)
