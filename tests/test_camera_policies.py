@@ -108,6 +108,7 @@ def test_frames_are_those_of_a_lone_scene_that_steps_by_itself(engine, frames):
     lone.arm.set_dofs_kv(franka.DAMPING)
     lone.arm.set_dofs_force_range(np.negative(franka.FORCE_LIMITS), franka.FORCE_LIMITS)
     lone.sim.rigid_solver.set_qpos(episode.states[0].copy())
+    lone.sim.rigid_solver.get_links_pos()  # As a slot does, so that the first step rounds alike.
     compared = 0
     for action, steps in [(franka.HOME, 80), *((action, 10) for action in episode.actions)]:
         lone.arm.control_dofs_position(action)
