@@ -22,7 +22,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)  ## Time the engine beside LeRobot's evaluation loop
-	$(BIN)/python -m benchmarks.run $(ARGS)
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.run
 
 demo: $(READY)  ## Record and train demo:trained and demo:early again
 	rm -rf build/demo

@@ -12,10 +12,10 @@ from pathlib import Path
 os.environ["SLURM_JOB_ID"] = "0"  # LeRobot then draws no progress bars, which would slow it.
 
 import numpy as np
+from checkpoints import CAMERAS, save_checkpoint
 
 from benchmarks.peer import Peer
 from pytest_rollout import Engine, Job, PickPlace, open_policy
-from tests.checkpoints import CAMERAS, save_checkpoint
 
 
 def timed(run, episodes):
