@@ -11,6 +11,7 @@ from checkpoints import CAMERAS, save_checkpoint, save_meta
 from safetensors.numpy import load_file, save_file
 from typer.testing import CliRunner
 
+from pytest_rollout import open_policy
 from pytest_rollout.cli import app
 from pytest_rollout.demo import FOLDER
 
@@ -170,3 +171,11 @@ def test_a_fine_tuned_model_is_wired_as_it_was_trained(tmp_path):
     ]
     save_meta(tmp_path / "dataset", {CAMERAS[0]: (36, 64), "observation.images.hand": (36, 64)}, 9)
     assert "observation.images.wrist" in audit(model)["errors"][0]
+
+
+def test_a_checkpoint_knows_when_its_files_have_changed(model):
+    policy = open_policy(model)
+    policy.load("cpu")
+    assert not policy.has_changed()
+    shutil.copy(FOLDER / "checkpoints/early/model.safetensors", model)
+    assert policy.has_changed()

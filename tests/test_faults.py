@@ -124,3 +124,18 @@ def test_an_automatic_batch_shrinks_when_memory_runs_out():
     assert notices[-1] == "Memory ran out, so the batch shrank to 4 episodes."
     with pytest.raises(RuntimeError):
         list(Engine(slots=8).run(jobs))
+
+
+def test_a_diverged_seed_counts_and_the_others_finish(project):
+    policy = "toy.Replay({seed: [500 * (seed == 1007)] for seed in range(1000, 1032)})"
+    project.suite(f"{GATED}\n@pytest.fixture(scope='session')\ndef policy():\n    return {policy}")
+    run = project.run()
+    assert "Endings, candidate: 31 success, 1 diverged" in run.text
+    assert (run.code, run.record["gates"][0]["episodes"]) == (0, 32)
+
+
+def test_one_success_short_of_a_floor_is_not_green_anywhere(project):
+    project.suite(GATED + "    assert episode.seed >= 1005")
+    run = project.run("-n", "2")
+    assert (run.code, run.record["verdict"]) == (13, "COLLECT-MORE")
+    assert "at 27/32, which needs 28" in run.gate_case.find("failure").get("message")
