@@ -58,7 +58,10 @@ make_venv() {
 install_system_libraries
 is_supported .venv/bin/python || make_venv
 PATH="$PATH:$PWD/.venv/bin"
-command -v uv >/dev/null || .venv/bin/python -m pip install --quiet uv
+if ! command -v uv >/dev/null; then
+  .venv/bin/python -m ensurepip >/dev/null # A venv that uv made has no pip.
+  .venv/bin/python -m pip install --quiet uv
+fi
 echo "Installing Python packages (several GB the first time)"
 # Without bytecode, the first run imports several times more slowly.
 uv pip install --quiet --compile-bytecode --python .venv/bin/python \

@@ -1,29 +1,50 @@
 """The `rollout` command. Each subcommand parses, calls and prints."""
 
+from importlib import import_module
+from typing import Any
+
 import typer
+from typer.core import TyperGroup
 
-from pytest_rollout.cli.audit import audit
-from pytest_rollout.cli.calibrate import calibrate, noise
-from pytest_rollout.cli.compare import compare
-from pytest_rollout.cli.init import init
-from pytest_rollout.cli.lock import lock
-from pytest_rollout.cli.merge import merge
-from pytest_rollout.cli.power import power
-from pytest_rollout.cli.selftest import selftest
-
-app = typer.Typer(
-    help="Set up suites, check checkpoints and judge stored runs. To evaluate one, run pytest.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+COMMANDS = (
+    *("init", "audit", "lock", "merge", "sweep"),
+    *("summary", "compare", "release", "report", "replay", "label"),
+    *("route", "ledger", "backtest"),
+    *("power", "calibrate", "noise", "selftest", "vpg"),
 )
-app.command()(init)
-app.command()(audit)
-app.command()(compare)
-app.command()(merge)
-app.command()(power)
-app.command()(calibrate)
-app.command()(noise)
-app.command()(selftest)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(lock)
+"""Each is a function or a Typer group, in a module of its own name."""
+STARTS_PYTEST = ("lock", "sweep", "replay")
+STYLE: dict[str, Any] = {
+    "add_completion": False,
+    "pretty_exceptions_enable": False,
+    "rich_markup_mode": None,
+}
+
+
+class Commands(TyperGroup):
+    """Builds only the command that is asked for, since small files are mostly start-up time."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            self.commands = dict.fromkeys(COMMANDS, self)  # For Typer's "Did you mean".
+            return None
+        found = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        parent = typer.Typer(**STYLE)
+        if isinstance(found, typer.Typer):
+            parent.add_typer(found, name=cmd_name, no_args_is_help=True)
+        else:
+            is_open = cmd_name in STARTS_PYTEST
+            settings = {"allow_extra_args": is_open, "ignore_unknown_options": is_open}
+            parent.command(cmd_name, context_settings=settings)(found)
+        return typer.main.get_group(parent).commands[cmd_name]
+
+
+app = typer.Typer(cls=Commands, no_args_is_help=True, **STYLE)
+
+
+@app.callback()
+def rollout() -> None:
+    """Set up suites, check checkpoints and judge results. To evaluate a checkpoint, run pytest."""

@@ -30,6 +30,8 @@ class Episode:
     states: Array = field(repr=False)
     """The world as drawn, after settling, and after each action."""
     actions: Array = field(repr=False)
+    solved: Array = field(repr=False)
+    """Whether the scene's rule held, for each of the states after the first."""
 
     @property
     def success(self) -> bool:

@@ -39,6 +39,7 @@ class Slot:
         self._clock = Clock.of(job.scene, job.policy.fps)
         self._queue: deque[Array] = deque()
         self._streak = 0
+        self._solved: list[bool] = []
         self._actions: list[Array] = []
         world.reset(index, scene, job.seed)
         self._states: list[Array] = []
@@ -61,6 +62,7 @@ class Slot:
                 f"Seed {self.job.seed} is solved before the policy acts, so doing nothing would "
                 "succeed. Change the scene's starts or its success rule."
             )
+        self._solved.append(solved)
         self._streak = self._streak + 1 if solved else 0
         if self._streak >= self._clock.dwell_checks:
             self.ending = "success"
@@ -119,4 +121,5 @@ class Slot:
             measures=measures,
             states=states,
             actions=np.reshape(self._actions, (-1, len(self.job.scene.interface.action))),
+            solved=np.array(self._solved, bool),
         )

@@ -22,6 +22,8 @@ OPTIONS: dict[str, tuple[str, Literal["string", "int", "float", "bool"], str]] =
     "out": ("DIR", "string", "The run's folder (default: a new one under rollout-results/)"),
     "resume": ("", "bool", "Keep that folder's episodes, and run only the missing ones"),
     "repeat": ("", "bool", "Run the candidate twice on each seed, and report where it differs"),
+    "video": ("W", "string", "flips (default: the first few flips and failures), all or none"),
+    "ledger": ("FILE", "string", "Append the verdict to this hash-chained ledger"),
     "shard": ("I/N", "string", "Run part I of N, for `rollout merge`"),
     "timeout": ("S", "float", "Seconds with no step that count as a hang (default: 600; 0: never)"),
     "stop_early": ("", "bool", "Stop as soon as the verdict is settled"),

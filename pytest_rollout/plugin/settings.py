@@ -23,7 +23,7 @@ from pytest_rollout.records.store import RUN_FILE
 from pytest_rollout.scenes.shift import Shift
 
 RESERVED = {"reference", "candidate", "baseline", "repeat"}
-PATHS = ("policy", "baseline", "dataset", "out", "history", "calibration")
+PATHS = ("policy", "baseline", "dataset", "out", "history", "calibration", "ledger")
 MARKER_PLAN = {"margin", "alpha", "min_effect", "looks"}
 
 
@@ -38,6 +38,8 @@ class Settings(Frozen):
     out: Path | None = None
     resume: bool = False
     repeat: bool = False
+    video: Literal["flips", "all", "none"] = "flips"
+    ledger: Path | None = None
     history: Path | None = None
     shard: tuple[int, int] | None = None
     timeout: NonNegativeFloat = 600
@@ -135,7 +137,11 @@ def _option(config: pytest.Config, name: str) -> Any:
     except (TypeError, ValueError) as error:
         raise SetupError(f"rollout_{name} has the wrong type: {error}") from error
     # A path in a configuration file means the same from any working directory.
-    if value and name in PATHS and (name == "out" or (config.rootpath / value).exists()):
+    if (
+        value
+        and name in PATHS
+        and (name in ("out", "ledger") or (config.rootpath / value).exists())
+    ):
         return str(config.rootpath / value)
     return value
 

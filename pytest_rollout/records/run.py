@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NotRequired, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
 from pytest_rollout.records.protocol import REFERENCE, Arm, Protocol, Task
+from pytest_rollout.records.source import Source
 
 Ending = Literal["success", "timeout", "diverged", "invalid_action"]
 
@@ -32,6 +33,12 @@ class Row(TypedDict):
     trajectory: str
     miss: str | None
     """Why it is not a success."""
+    stage: NotRequired[str | None]
+    """The last of its scene's stages that it reached."""
+    category: NotRequired[str | None]
+    """How it failed, derived by rule."""
+    position: NotRequired[tuple[float, float] | None]
+    """Where the object that matters started, in metres."""
 
 
 def row_key(row: Mapping[str, Any]) -> tuple[str, str, str, int]:
@@ -50,7 +57,7 @@ class Episodes:
         types = {"success": bool, "seed": np.int64, "steps": np.int64}
         return cls(
             {
-                name: np.array([row[name] for row in rows], types.get(name, object))
+                name: np.fromiter((row.get(name) for row in rows), types.get(name, object))
                 for name in Row.__annotations__
             }
         )
@@ -102,6 +109,8 @@ class Run:
     seconds: float = 0.0
     """How long it took, over all the times that it was resumed."""
     unpaired: bool = False
+    source: Source | None = None
+    """None for a run that the plugin made. Other runs have None in the columns that they lack."""
 
     def of(self, task: Task, arm: Arm) -> Episodes:
         """One arm's episodes of one task, in seed order."""

@@ -1,0 +1,36 @@
+"""Where a run that another tool made was read from, and what its files do and do not say."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Training:
+    """Of the checkpoint that was evaluated. Whatever its files leave out is None."""
+
+    step: int | None = None
+    planned_steps: int | None = None
+    seed: int | None = None
+    recipe: str | None = None
+    """A hash of the data and settings, which is equal for replicate retrains."""
+
+    @property
+    def is_truncated(self) -> bool:
+        return None not in (self.step, self.planned_steps) and self.step < self.planned_steps  # type: ignore[operator]
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: str
+    """Such as "LeRobot eval_info.json"."""
+    files: tuple[Path, ...]
+    reading: tuple[str, ...] = ()
+    """How the files were understood, in sentences for the user to check."""
+    seeds: Literal["recorded", "sidecar", "none"] = "none"
+    """With none, an episode's `seed` is only its position in its task, from 0."""
+    is_counts: bool = False
+    """The episodes were made up from totals, so their order means nothing."""
+    setting: dict[str, object] = field(default_factory=dict)
+    """What the files say of the simulator and the success rule. Compared runs must agree on it."""
+    training: Training = Training()
