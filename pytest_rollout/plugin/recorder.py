@@ -145,14 +145,17 @@ class Recorder:
     def finish(self, tests_exit_code: int) -> Outcome:
         if self._earlier and not self.folder and not self.problems:
             self.problems.append("Nothing was resumed, because no episode was selected.")
-        outcome = Outcome.of(settle(self.run), tests_exit_code)
-        try:
-            with _writing():
-                if self.folder:
-                    outcome.store(self.folder)
-        except SetupError as error:
-            self.problems.append(str(error))
-            outcome = Outcome.of(self.run, tests_exit_code)
+        outcome = self._stored(settle(self.run), tests_exit_code)
+        if self._settings.ledger:
+            from pytest_rollout.plugin.ledger import append_to_ledger
+
+            folder = self.folder.path if self.folder else None
+            try:
+                outcome.conclusion.append(append_to_ledger(self._settings.ledger, outcome, folder))
+            except SetupError as error:
+                # A release that the ledger does not show must not go ahead.
+                self.problems.append(str(error))
+                return self._stored(self.run, tests_exit_code)
         return outcome
 
     def release(self) -> None:
@@ -181,6 +184,17 @@ class Recorder:
             seconds=round(spent + (self._earlier.seconds if self._earlier else 0), 1),
             notices=list(dict.fromkeys(self.notices)),
         )
+
+    def _stored(self, run: Run, tests_exit_code: int) -> Outcome:
+        outcome = Outcome.of(run, tests_exit_code)
+        try:
+            with _writing():
+                if self.folder:
+                    outcome.store(self.folder)
+        except SetupError as error:
+            self.problems.append(str(error))
+            outcome = Outcome.of(self.run, tests_exit_code)
+        return outcome
 
     def _check_locks(self) -> None:
         for bound in self._locks:
