@@ -1,0 +1,1 @@
+"""Running releases: their history, routes, ledger and backtests."""
