@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pytest_rollout.errors import SetupError
 from pytest_rollout.fingerprint import fingerprint
 from pytest_rollout.scenes.shift import Shift
+from pytest_rollout.scenes.stages import Category, Stages, Trace
 
 Array = NDArray[Any]
 
@@ -100,6 +101,21 @@ class World(Protocol):
         """Figures about the episode so far, for a test's body to put limits on."""
 
 
+class Film(Protocol):
+    """Draws a scene's stored states, for videos."""
+
+    def load(self, scene: Any, seed: int) -> None:
+        """The states that follow are of this scene and seed."""
+
+    def panels(self, state: Array) -> Mapping[str, Array]:
+        """Each camera's RGB frame by name, from left to right, all of one height."""
+
+    def is_solved(self, state: Array) -> bool: ...
+
+    def hold(self, state: Array, action: Array, steps: int) -> Array:
+        """The state after each further control step, with an action held."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Scene(ABC):
     """A cheap, hashable description of a task. Nothing is built until an episode needs it."""
@@ -108,6 +124,11 @@ class Scene(ABC):
     dwell_seconds: float = 0.4
     can_use_gpu: ClassVar[bool] = False
     gains_from_batching: ClassVar[bool] = True
+    can_be_drawn: ClassVar[bool] = False
+    """Whether it has a `film`."""
+    trace_type: ClassVar[type[Trace]] = Trace
+    stages: ClassVar[Stages] = {}
+    """The steps on the way to success. They describe an episode, and never judge it."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.dwell_seconds < self.max_seconds < np.inf:
@@ -155,6 +176,19 @@ class Scene(ABC):
 
     def shifted(self, shift: Shift) -> Self:
         raise SetupError(f"{type(self).__name__} cannot be shifted. Remove the conditions.")
+
+    def film(self, height: int, shadows: bool) -> Film:
+        raise SetupError(f"{type(self).__name__} cannot be drawn from its states, so has no video.")
+
+    def failure_category(self, trace: Any) -> Category | None:
+        """How an episode failed the scene's rule, as far as rules can tell."""
+        if trace.ending == "diverged":
+            return Category.DIVERGED
+        return Category.NO_DWELL if trace.solved.any() else None
+
+    def start_position(self, trace: Any) -> Array | None:
+        """Where the object that matters started, as (x, y), for a map of outcomes."""
+        return None
 
     def describe(self) -> dict[str, Any]:
         """All that makes this scene what it is, and nothing that belongs to one machine."""

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from pytest_rollout.errors import needs_extra, refuse
+from pytest_rollout.scenes.base import Array
 from pytest_rollout.scenes.pick_place import HOMES, PickPlace
 from pytest_rollout.scenes.shapes import Shape
 from pytest_rollout.scenes.tabletop import Placement
 
 YCB = {"banana": "011_banana", "lemon": "014_lemon", "plum": "018_plum", "bowl": "024_bowl"}
 CLEARANCE = 0.02
+LONG_FRUIT = 0.10
 REACH = ((0.30, -0.22), (0.50, 0.28))
 
 
@@ -59,6 +61,18 @@ class CoursePickPlace(PickPlace):
             turn = rng.uniform(-self.yaw_spread_degrees, self.yaw_spread_degrees)
             start[name] = Placement(x, y, home.yaw + math.radians(turn))
         return start
+
+    @cached_property
+    def fruit_core(self) -> Array:
+        import trimesh
+
+        vertices = np.asarray(trimesh.load_mesh(self.objects[self.fruit]).vertices)
+        longest = np.linalg.eigh(np.cov(vertices.T)).eigenvectors[:, -1]
+        along = vertices @ longest
+        # A round fruit is one slice, and a banana's slices follow its bend.
+        slices = 1 if np.ptp(along) < LONG_FRUIT else 9
+        parts = np.array_split(vertices[np.argsort(along)], min(slices, len(vertices) // 4))
+        return np.array([(part.min(axis=0) + part.max(axis=0)) / 2 for part in parts])
 
     @cached_property
     def _room(self) -> dict[str, float]:

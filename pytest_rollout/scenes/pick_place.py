@@ -12,6 +12,8 @@ import numpy as np
 from pytest_rollout.errors import SetupError
 from pytest_rollout.scenes import shapes
 from pytest_rollout.scenes.base import Array
+from pytest_rollout.scenes.pick_trace import STAGES, PickTrace
+from pytest_rollout.scenes.stages import Category
 from pytest_rollout.scenes.tabletop import Bodies, Placement, Tabletop
 
 FRUITS = ("banana", "lemon", "plum")
@@ -23,6 +25,8 @@ HOMES = {
     "bowl": Placement(0.50, -0.10),
 }
 RADII = {"banana": 0.10, "lemon": 0.03, "plum": 0.03, "bowl": 0.085}
+BANANA_CORE = ((-0.081, -0.03, 0.03, 0.081), (0.025, -0.008, -0.008, 0.025))
+"""The x and the y of the bends in the middle line of `shapes.BANANA`."""
 FINGER_ROOM = 0.035
 MAX_SPREAD = 0.12
 """Beyond this, an object could start at the table's edge or out of the arm's reach."""
@@ -43,6 +47,8 @@ class PickPlace(Tabletop):
     yaw_spread_degrees: float = 40.0
     tolerance: float = 0.06
     rim_margin: float = 0.01
+    stages = STAGES
+    trace_type = PickTrace
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -113,6 +119,20 @@ class PickPlace(Tabletop):
         # A round fruit's yaw says nothing about how to grasp it, and jumps when it rolls.
         yaw = fruit.yaw if is_banana else 0.0
         return np.array([*fruit.position, yaw, *bowl.position[:2], is_banana], np.float32)
+
+    @cached_property
+    def fruit_core(self) -> Array:
+        """Points along the middle of the fruit, in its own frame."""
+        if self.fruit != "banana":
+            return np.zeros((1, 3))
+        x = np.linspace(BANANA_CORE[0][0], BANANA_CORE[0][-1], 15)
+        return np.column_stack([x, np.interp(x, *BANANA_CORE), np.zeros_like(x)])
+
+    def failure_category(self, trace: PickTrace) -> Category:
+        return super().failure_category(trace) or trace.category()
+
+    def start_position(self, trace: PickTrace) -> Array:
+        return trace.position(self.fruit)[0, :2]
 
     def measure(self, start: Bodies, end: Bodies, touching: frozenset[str]) -> dict[str, float]:
         others = start.keys() - {self.fruit}

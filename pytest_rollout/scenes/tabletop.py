@@ -18,17 +18,22 @@ from pytest_rollout.scenes.base import (
     IMAGES,
     STATE,
     Array,
+    Film,
     Interface,
     Scene,
     World,
 )
 from pytest_rollout.scenes.shapes import Shape, shape_digest
 from pytest_rollout.scenes.shift import Shift
+from pytest_rollout.scenes.stages import Category
+from pytest_rollout.scenes.table_trace import TableTrace
 
 CONTROL_HZ = 100
 SETTLE_STEPS = 80
 POLICY_CAMERAS = ("world", "wrist")
 POSE = ("x", "y", "z", "qw", "qx", "qy", "qz")
+AT_REST = 0.02
+"""Metres that the gripper may drift in an episode with no motion."""
 REVISION = 1
 """Raise it with any change to the built-in physics, cameras, starts or rules. Runs of different
 revisions are not compared."""
@@ -92,6 +97,8 @@ class Tabletop(Scene):
     shadows: bool = True
     shift: Shift = field(default_factory=Shift)
     can_use_gpu = True
+    can_be_drawn = True
+    trace_type = TableTrace
 
     @property
     @abstractmethod
@@ -176,6 +183,19 @@ class Tabletop(Scene):
             from pytest_rollout.scenes.genesis_world import GenesisWorld
 
         return GenesisWorld(self, slots, device)
+
+    def film(self, height: int, shadows: bool) -> Film:
+        with needs_extra("genesis"):
+            from pytest_rollout.scenes.genesis_film import GenesisFilm
+
+        return GenesisFilm.of(self, height, shadows)
+
+    def failure_category(self, trace: Any) -> Category | None:
+        travel = np.linalg.norm(trace.gripper - trace.gripper[0], axis=1).max()
+        return super().failure_category(trace) or (Category.NO_MOTION if travel < AT_REST else None)
+
+    def start_position(self, trace: Any) -> Array | None:
+        return next((trace.position(name)[0, :2] for name in self.objects), None)
 
     def describe(self) -> dict[str, Any]:
         shapes = {**self.objects, "scenery": "".join(self.scenery)}
