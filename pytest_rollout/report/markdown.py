@@ -10,11 +10,16 @@ MARKUP = re.compile(r"[\\`*\[\]<>|~&#@$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)")
 def summary(results: Sequence[str], conclusion: Sequence[str]) -> str:
     """Task names are users' text, so they are escaped or fenced."""
     verdict, _, first = conclusion[0].partition(": ")
-    reasons = (" ".join(line.split()) for line in (first, *conclusion[1:]))
-    # As numeric references, these also start no mention, emoji or link.
-    bullets = "\n".join("- " + MARKUP.sub(lambda m: f"&#{ord(m[0])};", line) for line in reasons)
+    bullets = "\n".join(f"- {escaped(line)}" for line in (first, *conclusion[1:]))
     body = "\n".join(results).strip()
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-    return f"## Rollout: {verdict}\n\n{bullets}\n" + (
-        f"\n{fence}text\n{body}\n{fence}\n" if body else ""
-    )
+    return f"## Rollout: {verdict}\n\n{bullets}\n" + (f"\n{fenced(body)}\n" if body else "")
+
+
+def escaped(text: str) -> str:
+    """On one line. As numeric references, its marks also start no mention, emoji or link."""
+    return MARKUP.sub(lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
+
+
+def fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -12,6 +12,7 @@ from pytest_rollout.records.run import Run
 from pytest_rollout.records.store import replacing
 from pytest_rollout.report import markdown, terminal
 from pytest_rollout.report.machine import decision_json
+from pytest_rollout.report.page import write_report
 
 SUMMARY_FILE = "summary.md"
 XML_FILE = "junit.xml"
@@ -45,3 +46,4 @@ class Outcome:
         )
         with replacing(folder.path / SUMMARY_FILE) as partial:
             partial.write_text(markdown.summary(self.results, self.conclusion), encoding="utf-8")
+        self.conclusion.extend(write_report(self.run, self.decision, folder.path))

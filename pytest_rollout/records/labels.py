@@ -1,0 +1,67 @@
+"""`labels.json`: what people saw in a run's episodes, kept apart from what rules derived."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+from pydantic import Field, ValidationError
+
+from pytest_rollout.errors import SetupError, first_complaint
+from pytest_rollout.records.protocol import Arm, Frozen
+from pytest_rollout.records.run import row_key
+from pytest_rollout.records.store import replacing
+
+LABELS_FILE = "labels.json"
+WAIT_SECONDS = 30
+
+
+class Label(Frozen):
+    task: str
+    condition: str
+    arm: Arm
+    seed: int
+    trajectory: str
+    """A resumed run may play a seed again, and the label is of the episode that was watched."""
+    label: str | None = Field(min_length=1, max_length=80)
+    """None takes the episode's label away."""
+    note: str = Field(default="", max_length=4000)
+    by: str = Field(default="", max_length=80)
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+
+
+class _Stored(Frozen):
+    format: Literal["pytest-rollout.labels/1"] = "pytest-rollout.labels/1"
+    labels: list[Label]
+    """Oldest first. None is ever dropped."""
+
+
+def read_labels(folder: Path) -> list[Label]:
+    """The latest label of each episode that has one."""
+    latest = {row_key(dict(label)): label for label in _history(folder / LABELS_FILE)}
+    return [label for label in latest.values() if label.label]
+
+
+def add_label(folder: Path, label: Label) -> None:
+    path = folder / LABELS_FILE
+    try:
+        with FileLock(folder / ".labels.lock", timeout=WAIT_SECONDS):
+            stored = _Stored(labels=[*_history(path), label])
+            with replacing(path) as partial:
+                partial.write_text(stored.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    except Timeout as error:
+        raise SetupError(f"Another command is still writing {path}. Try again.") from error
+    except OSError as error:
+        raise SetupError(f"Cannot write {path}: {error.strerror}. Mend that.") from error
+
+
+def _history(path: Path) -> list[Label]:
+    try:
+        return _Stored.model_validate_json(path.read_bytes()).labels
+    except FileNotFoundError:
+        return []
+    except ValidationError as error:
+        raise SetupError(
+            f"{path} is damaged or from a newer version ({first_complaint(error)}). Restore it, "
+            "or upgrade pytest-rollout."
+        ) from error

@@ -1,0 +1,65 @@
+"""What a report is about."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from pytest_rollout.gates.decision import Decision
+from pytest_rollout.records.protocol import Arm, Task
+from pytest_rollout.records.run import Run
+from pytest_rollout.records.store import RUN_FILE
+
+ARMS: tuple[Arm, ...] = ("baseline", "candidate")
+
+
+@dataclass(frozen=True)
+class Subject:
+    run: Run
+    decision: Decision
+    folders: Mapping[Arm, Path] = field(default_factory=dict)
+    """The run folder of each arm that has one. Without a baseline's, the candidate's has both."""
+    versions: Mapping[str, Run] = field(default_factory=dict)
+    """All that the file holds, if it holds several."""
+    command: Sequence[str] = ()
+    """What writes this report again, if it is not just of one run's folder."""
+    exit_code: int = 0
+    """The run's own, which is not 0 under a SHIP when another test failed."""
+
+    @classmethod
+    def stored(cls, run: Run, decision: Decision, folder: Path) -> Self:
+        exit_code = json.loads((folder / RUN_FILE).read_bytes()).get("exit_code", 0)
+        return cls(run, decision, {"candidate": folder.resolve()}, exit_code=exit_code)
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        """Those with episodes to show. After a set-up error no episode counts."""
+        tasks = [] if self.run.problems else self.run.protocol.tasks
+        return [task for task in tasks if any(len(self.run.of(task, arm)) for arm in ARMS)]
+
+    @cached_property
+    def arms(self) -> list[Arm]:
+        return [arm for arm in ARMS if any(len(self.run.of(task, arm)) for task in self.tasks)]
+
+    @property
+    def has_order(self) -> bool:
+        """Episodes that were made up from totals cannot be shown one by one."""
+        return not (self.run.source and self.run.source.is_counts)
+
+    @property
+    def unit(self) -> str:
+        """What an episode's number is."""
+        return "episode" if self.run.source and self.run.source.seeds == "none" else "seed"
+
+    def home(self, arm: Arm) -> tuple[Path | None, Arm]:
+        """The folder that holds an arm's episodes, and the arm's name there."""
+        if "baseline" in self.folders:
+            return self.folders.get(arm), "candidate"
+        return self.folders.get("candidate"), arm
+
+
+def short(path: Path) -> Path:
+    """As it would be typed here."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
