@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pytest_rollout.api import compare as compare
+    from pytest_rollout.api import read as read
+    from pytest_rollout.api import summarise as summarise
     from pytest_rollout.engine.engine import Engine as Engine
     from pytest_rollout.engine.episode import Episode as Episode
     from pytest_rollout.engine.slot import Job as Job
@@ -22,7 +25,7 @@ if TYPE_CHECKING:
     from pytest_rollout.scenes.shift import Shift as Shift
     from pytest_rollout.scenes.tabletop import Placement as Placement
     from pytest_rollout.scenes.tabletop import Tabletop as Tabletop
-    from pytest_rollout.stats.binomial import wilson as wilson
+    from pytest_rollout.stats.wilson import wilson as wilson
 
 _HOMES = {
     "Context": "policies.base",
@@ -38,8 +41,11 @@ _HOMES = {
     "SetupError": "errors",
     "Shift": "scenes.shift",
     "Tabletop": "scenes.tabletop",
+    "compare": "api",
+    "read": "api",
+    "summarise": "api",
     "open_policy": "policies.sources",
-    "wilson": "stats.binomial",
+    "wilson": "stats.wilson",
 }
 
 

@@ -1,18 +1,31 @@
 import json
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pytest_rollout.cli.common import AsJson
+from pytest_rollout.cli import common
+from pytest_rollout.cli.common import AsJson, reading
+from pytest_rollout.errors import SetupError
 from pytest_rollout.gates.verdict import Verdict
+
+MODEL_FOLDERS = (
+    ".",
+    "pretrained_model",
+    "[0-9]*/pretrained_model",
+    "checkpoints/*/pretrained_model",
+)
 
 
 def audit(
-    checkpoint: Annotated[
+    subject: Annotated[
         str,
-        typer.Argument(help="A checkpoint folder, a training run, org/name@revision or demo:NAME"),
+        typer.Argument(
+            help="A checkpoint folder, a training run, org/name@revision or demo:NAME; or a result "
+            "file, or a folder of them"
+        ),
     ],
     dataset: Annotated[
         str | None,
@@ -25,15 +38,43 @@ def audit(
         str, typer.Option(help="module:factory of the scene that it must fit, or 'none'")
     ] = "pytest_rollout:PickPlace",
     baseline: Annotated[str | None, typer.Option(help="A baseline to tell it apart from")] = None,
+    results: Annotated[
+        bool, typer.Option("--results", help="Of a training run, audit the evaluations")
+    ] = False,
+    column: common.Columns = None,
+    success_value: common.SuccessValues = None,
+    sheet: common.Sheet = None,
+    method: common.Method = None,
+    num_obj_complete: common.Objects = None,
     as_json: AsJson = False,
 ) -> None:
-    """List all that is wrong with a checkpoint, without starting a simulator."""
-    from pytest_rollout.engine.preflight import preflight
-    from pytest_rollout.report.audit import audit_lines
+    """List all that is wrong with a checkpoint or with results, without starting a simulator."""
+    from pytest_rollout.report.audit import audit_lines, audit_results
 
-    sys.path.append("")  # So that module:factory can name a file in this folder.
-    with redirect_stdout(sys.stderr):  # Some policies print while they load.
-        found = preflight(checkpoint, dataset, fps, None if scene == "none" else scene, baseline)
-    text = json.dumps(found._asdict(), indent=1) if as_json else "\n".join(audit_lines(found))
+    path = Path(subject).expanduser()
+    if results or _holds_only_results(path):
+        options = reading(column, success_value, sheet, None, method, num_obj_complete)
+        found, lines = audit_results(path, options)
+    else:
+        from pytest_rollout.engine.preflight import preflight
+
+        sys.path.append("")  # So that module:factory can name a file in this folder.
+        with redirect_stdout(sys.stderr):  # Some policies print while they load.
+            found = preflight(subject, dataset, fps, None if scene == "none" else scene, baseline)
+        if any(path.glob("eval*/eval_info.json")) or any(path.glob("checkpoints/*/eval_info.json")):
+            found.notices.append("It also holds evaluations. Give --results to audit those.")
+        lines = list(audit_lines(found))
+    text = json.dumps(found._asdict(), indent=1) if as_json else "\n".join(lines)
     typer.echo(text.replace("--rollout-", "--"))  # The remedies name pytest's options.
     raise typer.Exit(Verdict.INVALID.exit_code if found.errors else 0)
+
+
+def _holds_only_results(path: Path) -> bool:
+    from pytest_rollout.readers.tree import result_files
+
+    if not path.is_dir():
+        return path.is_file() and path.name != "config.json" and path.suffix != ".safetensors"
+    has_model = any(any(path.glob(f"{folder}/*.safetensors")) for folder in MODEL_FOLDERS)
+    with suppress(SetupError):
+        return not has_model and ((path / "transitions").is_dir() or bool(result_files(path)))
+    return True

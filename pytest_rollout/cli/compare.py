@@ -4,22 +4,25 @@ from typing import Annotated
 
 import typer
 
-from pytest_rollout.cli.common import AsJson, exit_if_invalid
+from pytest_rollout.cli import common
+from pytest_rollout.cli.common import AsJson, exit_if_invalid, reading
 from pytest_rollout.cli.stream import follow_stream
 
 Fraction = float | None
 
 
 def compare(
-    runs: Annotated[
+    paths: Annotated[
         list[Path],
         typer.Argument(
-            help="BASELINE CANDIDATE, each a run.json or its folder; one run that has both arms; "
+            help="BASELINE CANDIDATE, each a result file or its folder; one file that has both; "
             "or - for outcomes on standard input",
         ),
     ],
-    margin: Annotated[Fraction, typer.Option(help="How much worse may ship, as 0.1")] = None,
-    alpha: Annotated[Fraction, typer.Option(help="The chance of a false SHIP")] = None,
+    baseline: common.Baseline = None,
+    candidate: common.Candidate = None,
+    margin: common.Margin = None,
+    alpha: common.Alpha = None,
     min_effect: Annotated[Fraction, typer.Option(help="The least observed difference")] = None,
     min_rate: Annotated[Fraction, typer.Option(help="A floor on all tasks together")] = None,
     looks: Annotated[int | None, typer.Option(help="1 if no seeds will be added")] = None,
@@ -30,51 +33,57 @@ def compare(
     calibration: Annotated[
         str | None, typer.Option(help="Judge the training recipe, with this retraining noise")
     ] = None,
-    unpaired: Annotated[bool, typer.Option("--unpaired", help="Do not pair the seeds")] = False,
     max_episodes: Annotated[
         int | None, typer.Option(min=1, help="The most that each arm can have (a stream: 500)")
     ] = None,
+    pair_by_position: common.ByPosition = False,
+    unpaired: common.Unpaired = False,
+    column: common.Columns = None,
+    success_value: common.SuccessValues = None,
+    sheet: common.Sheet = None,
+    allow: common.Allow = None,
+    method: common.Method = None,
+    num_obj_complete: common.Objects = None,
+    ledger: common.Ledger = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give the verdict that pytest would give. The plan is the candidate's, unless set here."""
-    from pytest_rollout.gates.decision import decide, settle
-    from pytest_rollout.gates.files import join_runs, replanned, within_budget
+    """Say whether the candidate may replace the baseline, from results that are already stored."""
+    from pytest_rollout import api
+    from pytest_rollout.readers import read_arms
     from pytest_rollout.records.protocol import Plan
-    from pytest_rollout.records.store import read_run
-    from pytest_rollout.report import terminal
-    from pytest_rollout.report.machine import comparison_json
 
-    if len(runs) > 2 or (unpaired and len(runs) < 2):
-        raise typer.BadParameter("Give the baseline's run, and then the candidate's.")
-    given = {
-        "margin": margin,
-        "alpha": alpha,
-        "min_effect": min_effect,
-        "min_rate": min_rate,
-        "looks": looks,
-        "best_of": best_of,
-        "calibration": calibration,
-    }
-    changes = {name: value for name, value in given.items() if value is not None}
+    if len(paths) > 2:
+        raise typer.BadParameter("Give the baseline's results, and then the candidate's.")
+    pairing = common.pairing(pair_by_position, unpaired)
+    plan = common.given(margin=margin, alpha=alpha, min_effect=min_effect, min_rate=min_rate)
+    plan |= common.given(looks=looks, best_of=best_of, calibration=calibration)
     with exit_if_invalid(as_json):
-        if runs == [Path("-")]:
-            if min_rate or history:
-                raise typer.BadParameter("A stream takes neither --min-rate nor --history.")
-            follow_stream(Plan.checked(changes), max_episodes or 500, as_json)
-        run = read_run(runs[-1])
-        if len(runs) == 2:
-            run = join_runs(read_run(runs[0]), run, str(runs[0]), unpaired)
-        run = settle(replanned(run, changes, history))
-    decision = within_budget(decide(run), max_episodes) if max_episodes else decide(run)
-    lines = terminal.results(run, decision) + terminal.conclusion(decision)
-    typer.echo(
-        json.dumps(comparison_json(run, decision), indent=1) if as_json else "\n".join(lines)
-    )
-    if decision.verdict is None:
-        raise typer.BadParameter(
-            "That run has no baseline and no floor. Give a baseline's run first."
+        if paths == [Path("-")]:
+            if min_rate or history or ledger or unpaired:
+                raise typer.BadParameter(
+                    "A stream takes no floor, history or ledger, and is paired."
+                )
+            follow_stream(Plan.checked(plan), max_episodes or 500, as_json)
+        options = reading(column, success_value, sheet, allow, method, num_obj_complete)
+        old, new = read_arms(paths, baseline, candidate, options)
+        if unpaired and not old:
+            raise typer.BadParameter("Give the baseline's results, and then the candidate's.")
+        found = api.compare(
+            old, new, pairing=pairing, max_episodes=max_episodes, history=history, **plan
         )
+        recorded = common.record(
+            ledger, found.run, found.decision, [*(old or {}).values(), *new.values()]
+        )
+    typer.echo(
+        json.dumps(found.figures, indent=1) if as_json else "\n".join([str(found), *recorded])
+    )
+    if found.verdict is None:
+        raise typer.BadParameter(
+            "That is one version with no floor. Give a baseline first, or --min-rate, or name the "
+            "column of versions with --column version=HEADER."
+        )
+    run = found.run
     strict = (task for task in run.protocol.tasks if task.must_always_pass)
     if missed := [task.label for task in strict if not run.of(task, "candidate")["success"].all()]:
         typer.echo(f"Every seed must succeed in {', '.join(missed)}, and one did not.", err=True)
-    raise typer.Exit(decision.verdict.exit_code or int(bool(missed)))
+    raise typer.Exit(found.verdict.exit_code or int(bool(missed)))

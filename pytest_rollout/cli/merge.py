@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pytest_rollout.cli.common import AsJson, exit_if_invalid
+from pytest_rollout.cli.common import AsJson, Ledger, exit_if_invalid
 
 
 def merge(
@@ -13,10 +13,12 @@ def merge(
         Path | None, typer.Option(help="Default: a new folder under rollout-results/")
     ] = None,
     junitxml: Annotated[Path | None, typer.Option(help="Also write the XML here")] = None,
+    ledger: Ledger = None,
     as_json: AsJson = False,
 ) -> None:
     """Join the shards of a run, and give its verdict."""
     from pytest_rollout.records.folder import RunFolder
+    from pytest_rollout.records.store import RUN_FILE
     from pytest_rollout.report.machine import decision_json
     from pytest_rollout.report.merged import publish_merge
 
@@ -26,6 +28,11 @@ def merge(
         shards = [folder.resolve() for folder in folders]  # Before `latest` moves.
         folder = RunFolder.unused(out) if out else RunFolder.new(Path("rollout-results"))
         outcome = publish_merge(shards, folder, junitxml)
+        if ledger:
+            from pytest_rollout.release.ledger_entries import append_verdict
+
+            stored = [folder.path / RUN_FILE]
+            outcome.conclusion.append(append_verdict(ledger, outcome.run, outcome.decision, stored))
     text = "\n".join(outcome.results + outcome.conclusion)
     typer.echo(json.dumps(decision_json(outcome.decision), indent=1) if as_json else text)
     raise typer.Exit(outcome.exit_code)

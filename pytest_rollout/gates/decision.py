@@ -7,7 +7,7 @@ from pytest_rollout.gates.evidence import flaws
 from pytest_rollout.gates.outlook import chance_to_settle
 from pytest_rollout.gates.reasons import reasons
 from pytest_rollout.gates.table import Gates
-from pytest_rollout.gates.tally import Tally
+from pytest_rollout.gates.tally import Tally, gates_of
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.records.protocol import FIRST_SEED
 from pytest_rollout.records.run import Run
@@ -59,8 +59,7 @@ def decide(run: Run) -> Decision:
         )
     decision = Decision(None, ["This run has no gate. Declare one with min_rate or a baseline."])
     if any(task.is_gated for task in run.protocol.tasks):
-        tally = Tally(run)
-        gates = tally.gates(tally.rounds)
+        gates = gates_of(run)
         decision = Decision.of(gates)
         if decision.verdict is Verdict.UNRESOLVABLE and run.protocol.plan.calibration:
             advice = "Seeds cannot average retraining noise away; see `rollout power` for retrains."

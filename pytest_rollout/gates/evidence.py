@@ -1,6 +1,7 @@
 """What makes a run unfit to judge, whatever its outcomes were."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -19,6 +20,8 @@ LEAST_DISTINCT_SHARE = 0.9
 def flaws(run: Run) -> list[str]:
     tasks = run.protocol.tasks
     gated = [task for task in tasks if task.is_gated]
+    if run.source:  # Other tools record neither their plan nor their starts.
+        tasks = []
     # A run with no gate promises nothing, so any part of it may run alone.
     missing = list(_missing(run, [task for task in tasks if task.gate])) if gated else []
     if missing:
@@ -98,8 +101,10 @@ def _never_worked(run: Run, tasks: Sequence[Task], arm: Arm) -> Iterator[str]:
     # In a single task with few seeds, that can be chance.
     groups = {"": tasks, **{f" in {t.label}": [t] for t in tasks if t.seeds >= FEWEST_SEEDS}}
     for where, group in groups.items():
-        endings = {ending for task in group for ending in run.of(task, arm)["ending"]}
-        if endings and endings <= BROKEN_ENDINGS:
+        columns = [run.of(task, arm)["ending"] for task in group]
+        if all(map(BROKEN_ENDINGS.__contains__, chain(*columns))) and (
+            endings := set(chain(*columns))
+        ):
             yield (
                 f"Every episode of the {arm}{where} ended as {' or '.join(sorted(endings))}, which "
                 "points to a broken set-up. Check that its actions are finite and the right size."

@@ -6,6 +6,7 @@ from typing import Any
 
 from pytest_rollout.errors import SetupError
 from pytest_rollout.gates.decision import Decision
+from pytest_rollout.gates.imported import Pairing, join_imported
 from pytest_rollout.gates.retraining import picked_from
 from pytest_rollout.gates.tally import distinct_starts
 from pytest_rollout.gates.verdict import Verdict
@@ -16,8 +17,11 @@ from pytest_rollout.stats.paired import pairs_needed
 from pytest_rollout.text import some
 
 
-def join_runs(baseline: Run, candidate: Run, name: str, unpaired: bool) -> Run:
+def join_runs(baseline: Run, candidate: Run, name: str, pairing: Pairing = "auto") -> Run:
     """The candidate arm of each."""
+    if baseline.source or candidate.source:
+        return join_imported(baseline, candidate, pairing)
+    unpaired = pairing == "none"
     if gone := {t.label for t in baseline.protocol.tasks if t.gate} - {
         t.label for t in candidate.protocol.tasks if t.gate
     }:
@@ -57,10 +61,13 @@ def replanned(run: Run, changes: dict[str, Any], history: Path | None) -> Run:
     if any(t.is_gated and t.seeds > t.first_look * plan.multiples[-1] for t in tasks):
         raise SetupError("This run has had more looks than that plan allows. Keep its own plan.")
     if run.unpaired and (plan.stop_early or plan.calibration):
-        raise SetupError("An early stop and a recipe gate both need pairs. Leave out --unpaired.")
+        remedy = "Give results that share their seeds." if run.source else "Leave out --unpaired."
+        raise SetupError(f"An early stop and a recipe gate both need pairs. {remedy}")
+    if run.source and plan.stop_early:
+        raise SetupError("Only a run that pytest made has rounds to stop at. Leave out stop_early.")
     if run.unpaired and _shares_starts([task for task in tasks if task.paired]):
         raise SetupError("Tests that share a scene count once only in pairs. Leave out --unpaired.")
-    if plan != run.protocol.plan:
+    if plan != run.protocol.plan and not run.source:
         warning = "Its error rate holds only if the outcomes did not guide the change."
         notices = [*notices, f"This is not the plan that the run was made with. {warning}"]
     protocol = run.protocol.model_copy(update={"plan": plan, "tasks": tasks})

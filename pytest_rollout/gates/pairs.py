@@ -1,6 +1,7 @@
 """Both arms' outcomes on the same starts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from pytest_rollout.records.run import Episodes
 
 def join(one: Episodes, other: Episodes) -> tuple[Episodes, Episodes]:
     """Each side's episodes on the seeds that both ran, in seed order."""
+    if np.array_equal(one["seed"], other["seed"]):
+        return one, other
     _, first, second = np.intersect1d(one["seed"], other["seed"], return_indices=True)
     return one.take(first), other.take(second)
 
@@ -35,10 +38,10 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.change)
 
-    @property
+    @cached_property
     def broke(self) -> list[int]:
         return list(self.seed[self.change < 0].tolist())
 
-    @property
+    @cached_property
     def fixed(self) -> list[int]:
         return list(self.seed[self.change > 0].tolist())

@@ -66,9 +66,12 @@ class Tally:
             floors,
             comparisons,
             is_last_look=is_last & (rounds >= self.planned),
-            has_succeeded=_up_to(self._table(self._tasks, "candidate"), rounds).sum(-1) > 0,
+            has_succeeded=self._has_succeeded(rounds),
             has_enough_rounds=rounds >= enough,
         )
+
+    def _has_succeeded(self, rounds: Numbers) -> Numbers:
+        return _up_to(self._table(self._tasks, "candidate"), rounds).sum(-1) > 0
 
     def _floor(self, name: str, tasks: Sequence[Task], rate: float, rounds: Numbers) -> Floor:
         counted = self._counted(tasks)
@@ -77,15 +80,19 @@ class Tally:
         return Floor(name, rate, self._pooled_look(tasks, counted), successes, episodes)
 
     def _comparison(self, condition: str, tasks: Sequence[Task], rounds: Numbers) -> Comparison:
-        names, counted = [task.label for task in tasks], self._counted(tasks)
-        look = self._pooled_look(tasks, counted)
+        names = [task.label for task in tasks]
         if self._run.unpaired:
-            return Unpaired(condition, names, look, *self._counts(tasks))
+            return Unpaired(condition, names, self._look(tasks[0], 1), *self._counts(tasks))
+        return paired(condition, names, *self._flips(tasks, rounds))
+
+    def _flips(self, tasks: Sequence[Task], rounds: Numbers) -> tuple[Look, Flips, Flips]:
+        """The look, then the flips by task and pooled."""
+        counted = self._counted(tasks)
         old, new = self._table(tasks, "baseline"), self._table(tasks, "candidate")
         outcomes = self._present(tasks), old & ~new, new & ~old
         by_task = Flips(*(_up_to(each, rounds) for each in outcomes))
         pooled = Flips(*(_up_to(each & counted, rounds).sum(-1) for each in outcomes))
-        return paired(condition, names, look, by_task, pooled)
+        return self._pooled_look(tasks, counted), by_task, pooled
 
     def _counts(self, tasks: Sequence[Task]) -> list[Counts]:
         arms: list[Arm] = ["baseline", "candidate"]
@@ -126,6 +133,35 @@ class Tally:
     def _pooled_look(self, tasks: Sequence[Task], counted: Numbers) -> Look:
         planned = distinct_starts(tasks) if self._plan.stop_early else int(counted.sum())
         return self._look(tasks[0], planned)
+
+
+class Totals(Tally):
+    """For other tools' results, which have no rounds and do not record their starts."""
+
+    @cached_property
+    def rounds(self) -> int:
+        return self.planned
+
+    def _has_succeeded(self, rounds: Numbers) -> Numbers:
+        return any(self._episodes[task.key, "candidate"].successes for task in self._tasks)
+
+    def _floor(self, name: str, tasks: Sequence[Task], rate: float, rounds: Numbers) -> Floor:
+        own = np.hstack([self._episodes[task.key, "candidate"]["success"] for task in tasks])
+        return Floor(name, rate, self._look(tasks[0], len(own)), own.sum(), len(own))
+
+    def _flips(self, tasks: Sequence[Task], rounds: Numbers) -> tuple[Look, Flips, Flips]:
+        counts = []
+        for task in tasks:
+            new, old = (self._episodes[task.key, arm]["success"] for arm in task.arms)
+            counts.append((len(new), np.count_nonzero(old > new), np.count_nonzero(new > old)))
+        pooled = Flips(*np.sum(counts, axis=0))
+        return self._look(tasks[0], int(pooled.pairs)), Flips(*np.transpose(counts)), pooled
+
+
+def gates_of(run: Run) -> Gates:
+    """After all of its whole rounds."""
+    tally = Totals(run) if run.source else Tally(run)
+    return tally.gates(tally.rounds)
 
 
 def distinct_starts(tasks: Sequence[Task]) -> int:

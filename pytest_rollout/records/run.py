@@ -1,9 +1,12 @@
 """A run record: a protocol and the episodes that followed it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count, pairwise
+from operator import methodcaller
+from pathlib import Path
 from typing import Any, Literal, NotRequired, Self
 
 import numpy as np
@@ -47,40 +50,57 @@ def row_key(row: Mapping[str, Any]) -> tuple[str, str, str, int]:
 
 @dataclass(frozen=True)
 class Episodes:
-    """Rows held as columns, so that a million of them stay small and quick."""
+    """Rows held as columns, so that a million of them stay small and quick.
+
+    Any column but `success` may be absent, and then reads as None.
+    """
 
     columns: Mapping[str, NDArray[Any]]
 
     @classmethod
     def of(cls, rows: Iterable[Mapping[str, Any]]) -> Self:
-        rows = list(rows)
-        types = {"success": bool, "seed": np.int64, "steps": np.int64}
+        rows, types = list(rows), {"success": bool, "seed": np.int64, "steps": np.int64}
         return cls(
             {
-                name: np.fromiter((row.get(name) for row in rows), types.get(name, object))
+                name: np.fromiter(map(methodcaller("get", name), rows), types.get(name, object))
                 for name in Row.__annotations__
             }
         )
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        names = dict.fromkeys(name for part in parts for name in part.columns)
+        return cls({name: np.concatenate([part[name] for part in parts]) for name in names})
+
     def __len__(self) -> int:
-        return len(self["success"])
+        return len(self.columns["success"])
 
     def __add__(self, other: Self) -> Self:
-        return type(self)({name: np.append(self[name], other[name]) for name in self.columns})
+        return self.joined([self, other])
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        return self.columns[column]
+        found = self.columns.get(column)
+        return np.empty(len(self), object) if found is None else found
+
+    def with_columns(self, **columns: str | NDArray[Any]) -> Self:
+        """A text is given to every row."""
+        added = {
+            name: np.array([each], object).repeat(len(self)) if isinstance(each, str) else each
+            for name, each in columns.items()
+        }
+        return type(self)({**self.columns, **added})
 
     @property
     def successes(self) -> int:
         return int(self["success"].sum())
 
-    def take(self, selection: NDArray[Any]) -> Self:
+    def take(self, selection: NDArray[Any] | slice) -> Self:
         return type(self)({name: column[selection] for name, column in self.columns.items()})
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        for values in zip(*(column.tolist() for column in self.columns.values()), strict=True):
-            yield dict(zip(self.columns, values, strict=True))
+        names = list({**Row.__annotations__, **self.columns})
+        for values in zip(*(self[name].tolist() for name in names), strict=True):
+            yield dict(zip(names, values, strict=True))
 
 
 NO_EPISODES = Episodes.of([])
@@ -110,7 +130,19 @@ class Run:
     """How long it took, over all the times that it was resumed."""
     unpaired: bool = False
     source: Source | None = None
-    """None for a run that the plugin made. Other runs have None in the columns that they lack."""
+    """None for a run that the plugin made. Other runs lack some columns."""
+    file: Path | None = field(default=None, compare=False)
+    """The `run.json` that it was read from."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.source.files if self.source else (self.file,) if self.file else ()
+
+    @property
+    def name(self) -> str:
+        """Of its candidate."""
+        policies = (task.policies.get("candidate") for task in self.protocol.tasks)
+        return next((str(policy["name"]) for policy in policies if policy), "unknown")
 
     def of(self, task: Task, arm: Arm) -> Episodes:
         """One arm's episodes of one task, in seed order."""
@@ -128,9 +160,10 @@ class Run:
 
     @cached_property
     def _groups(self) -> Mapping[tuple[str, str, str], Episodes]:
-        order = np.argsort(self.episodes["seed"], kind="stable")
-        columns = (self.episodes[name][order] for name in ("task", "condition", "arm"))
-        indices = defaultdict(list)
-        for index, key in zip(order.tolist(), zip(*columns, strict=True), strict=True):
-            indices[key].append(index)
-        return {key: self.episodes.take(np.array(group)) for key, group in indices.items()}
+        codes = defaultdict[tuple[str, str, str], int](count().__next__)
+        labels = (self.episodes[name].tolist() for name in ("task", "condition", "arm"))
+        groups = np.fromiter(map(codes.__getitem__, zip(*labels, strict=True)), int)
+        by_seed = np.argsort(self.episodes["seed"], kind="stable")
+        ordered = self.episodes.take(by_seed[np.argsort(groups[by_seed], kind="stable")])
+        spans = pairwise([0, *np.bincount(groups).cumsum().tolist()])
+        return {key: ordered.take(slice(*span)) for key, span in zip(codes, spans, strict=True)}

@@ -4,12 +4,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+UNNAMED = "all"
+"""The task of a file that names none."""
+
 
 @dataclass(frozen=True)
 class Training:
     """Of the checkpoint that was evaluated. Whatever its files leave out is None."""
 
+    folder: Path | None = None
+    """The trainer's output, if the evaluation lies in it."""
     step: int | None = None
+    last_step: int | None = None
+    """How far the training got."""
     planned_steps: int | None = None
     seed: int | None = None
     recipe: str | None = None
@@ -17,7 +24,7 @@ class Training:
 
     @property
     def is_truncated(self) -> bool:
-        return None not in (self.step, self.planned_steps) and self.step < self.planned_steps  # type: ignore[operator]
+        return self.last_step is not None and self.last_step < (self.planned_steps or 0)
 
 
 @dataclass(frozen=True)
@@ -34,3 +41,5 @@ class Source:
     setting: dict[str, object] = field(default_factory=dict)
     """What the files say of the simulator and the success rule. Compared runs must agree on it."""
     training: Training = Training()
+    allowed: frozenset[str] = frozenset()
+    """The doubts about these files that the user has answered."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from pytest_rollout.errors import SetupError, first_complaint
 from pytest_rollout.records.protocol import Protocol
@@ -17,7 +18,7 @@ FORMAT = "pytest-rollout.run/1"
 RUN_FILE = "run.json"
 
 
-class _Stored(BaseModel):
+class _Stored(BaseModel, defer_build=True):
     protocol: Protocol
     problems: list[str]
     gaps: list[str]
@@ -67,9 +68,13 @@ def read_run(path: Path) -> Run:
     """Open a `run.json`, or the one in a folder."""
     file = path / RUN_FILE if path.is_dir() else path
     try:
-        document = json.loads(file.read_bytes())
+        document = from_json(file.read_bytes())
     except (OSError, ValueError) as error:
         raise SetupError(f"Cannot read the run {file}: {error}. Give a whole run.json.") from error
+    return run_of(document, file)
+
+
+def run_of(document: Any, file: Path) -> Run:
     found = document.get("format") if isinstance(document, dict) else None
     if found != FORMAT:
         raise SetupError(
@@ -84,7 +89,7 @@ def read_run(path: Path) -> Run:
         "episodes": Episodes.of(stored.episodes),
         "repeats": Episodes.of(stored.repeats),
     }
-    return Run(**dict(stored) | tables)
+    return Run(**dict(stored) | tables, file=file)
 
 
 def read_runs(paths: Sequence[Path]) -> dict[str, Run]:

@@ -25,4 +25,5 @@ def comparison_json(run: Run, decision: Decision) -> dict[str, Any]:
         "paired": not run.unpaired,
         **{key: first.get(key) for key in keys},
         "notices": run.notices,
+        "reading": list(run.source.reading) if run.source else [],
     }

@@ -11,7 +11,15 @@ from pytest_rollout.records.protocol import Arm, Task
 from pytest_rollout.records.run import Episodes, Run
 from pytest_rollout.stats.binomial import wilson
 from pytest_rollout.stats.sequential import rate_interval
-from pytest_rollout.text import count, points, seed_list, some, table
+from pytest_rollout.text import (
+    count,
+    number_list,
+    points,
+    rate_with_interval,
+    seed_list,
+    some,
+    table,
+)
 
 ARMS: tuple[Arm, ...] = get_args(Arm)
 MOST_LINES = 8
@@ -23,17 +31,21 @@ def results(run: Run, decision: Decision) -> list[str]:
     if run.problems or not len(run.episodes):
         return notices
     tasks = [task for task in run.protocol.tasks if any(len(run.of(task, arm)) for arm in ARMS)]
-    arms = [arm for arm in ARMS if arm in run.episodes["arm"]]
+    arms = [arm for arm in ARMS if any(len(run.of(task, arm)) for task in tasks)]
     judged = {task["task"]: task for gate in decision.gates for task in gate.get("tasks", [])}
     kind = "95% sequential" if run.protocol.plan.stop_early else "95% Wilson"
     heading = [f"successes, rate, [{kind}]", *arms, "this task" if judged else ""]
     rates = [row for task in tasks for row in _rates(run, task, arms, judged.get(task.label))]
     return [
+        *([*run.source.reading, ""] if run.source else []),
         *table([[arm, _policies(tasks, arm)] for arm in arms]),
         "",
         *table([heading, *rates]),
         "",
-        *(_endings(run.episodes.take(run.episodes["arm"] == arm), arm) for arm in arms),
+        *(
+            _endings(run.episodes.take(run.episodes["arm"] == arm), arm)
+            for arm in (arms if "ending" in run.episodes.columns else ())
+        ),
         *([] if run.unpaired else _flips(run, tasks)),
         *_repeats(run, tasks),
         *notices,
@@ -68,20 +80,16 @@ def _rates(
     run: Run, task: Task, arms: Sequence[Arm], judged: Mapping[str, Any] | None
 ) -> Iterator[list[str]]:
     def rate(episodes: Episodes) -> str:
-        if not (total := len(episodes)):
-            return "-"
-        if run.protocol.plan.stop_early:
-            low, high = rate_interval(episodes.successes, total, task.seeds)
-        else:
-            low, high = wilson(episodes.successes, total)
-        share = episodes.successes / total
-        return f"{episodes.successes}/{total} {share:.0%} [{low * 100:.0f}, {high * 100:.0f}]"
+        counts = episodes.successes, len(episodes)
+        is_sequential = run.protocol.plan.stop_early and len(episodes)
+        interval = rate_interval(*counts, task.seeds) if is_sequential else wilson(*counts)
+        return rate_with_interval(*counts, interval)
 
     episodes = [run.of(task, arm) for arm in arms]
     support = task.policies.get("candidate", {}).get("support", "reference")
     name = task.label + ("" if support == "reference" else f" {support}")
     yield [name, *map(rate, episodes), _label(judged) if judged else ""]
-    variants = sorted({variant for each in episodes for variant in each["variant"] if variant})
+    variants = sorted({variant for each in episodes for variant in set(each["variant"]) if variant})
     for variant in variants if len(variants) > 1 else ():
         parts = (each.take(each["variant"] == variant) for each in episodes)
         yield [f"  {variant}", *map(rate, parts), ""]
@@ -99,6 +107,8 @@ def _policies(tasks: Sequence[Task], arm: Arm) -> str:
 
 
 def _policy(policy: Mapping[str, Any]) -> str:
+    if "fps" not in policy:  # Another tool evaluated it.
+        return str(policy["name"])
     details = [f"{policy['fps']:g} FPS"]
     if "weights" in policy:
         details = [policy["type"], f"weights {policy['weights'][:8]}", *details]
@@ -109,17 +119,18 @@ def _policy(policy: Mapping[str, Any]) -> str:
 
 def _endings(episodes: Episodes, arm: Arm) -> str:
     endings = Counter(episodes["ending"])
-    parts = [f"{number} {ending}" for ending, number in endings.most_common()]
+    parts = [f"{number} {ending or 'unknown'}" for ending, number in endings.most_common()]
     rejected = endings["success"] - episodes.successes
-    note = f"; the test's body rejected {rejected} of the successes" if rejected else ""
+    note = f"; the test's body rejected {rejected} of the successes" if rejected > 0 else ""
     return f"Endings, {arm}: {', '.join(parts)}{note}"
 
 
 def _flips(run: Run, tasks: Sequence[Task]) -> list[str]:
     pairs = {t.label: Pairs.of(run.of(t, "baseline"), run.of(t, "candidate")) for t in tasks}
+    noun = "position" if run.source and run.source.seeds == "none" else "seed"
     lines = [
-        *(f"Broke in {name}: {seed_list(p.broke, 8)}" for name, p in pairs.items() if p.broke),
-        *(f"Fixed in {name}: {seed_list(p.fixed, 4)}" for name, p in pairs.items() if p.fixed),
+        *(f"Broke in {t}: {number_list(noun, p.broke, 8)}" for t, p in pairs.items() if p.broke),
+        *(f"Fixed in {t}: {number_list(noun, p.fixed, 4)}" for t, p in pairs.items() if p.fixed),
     ]
     if any(map(len, pairs.values())) and not any(p.broke for p in pairs.values()):
         lines.insert(0, "No seed broke.")

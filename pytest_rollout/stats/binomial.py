@@ -9,18 +9,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from pytest_rollout.stats.search import Numbers, least
-
-Z_95 = float(special.ndtri(0.975))
-
-
-def wilson(successes: Numbers, episodes: Numbers, z: float = Z_95) -> tuple[Numbers, Numbers]:
-    """Wilson's score interval, two-sided 95% by default."""
-    failures = episodes - successes
-    centre = (successes + z * z / 2) / (episodes + z * z)
-    half = z * (successes * failures / (episodes + (episodes == 0)) + z * z / 4) ** 0.5
-    half = half / (episodes + z * z)
-    # The ends are exactly 0 and 1 where they should be, and not a rounding away.
-    return (centre - half) * (successes > 0), 1 - (1 - centre - half) * (failures > 0)
+from pytest_rollout.stats.wilson import Z_95 as Z_95
+from pytest_rollout.stats.wilson import wilson as wilson
 
 
 def tail(successes: Numbers, episodes: Numbers, rate: float) -> Numbers:

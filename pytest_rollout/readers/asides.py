@@ -1,0 +1,86 @@
+"""The rows of a table that are not results: totals, notes, and the header again."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_rollout.readers import cells
+from pytest_rollout.readers.roles import Roles
+from pytest_rollout.readers.sheet import Column, Sheet
+from pytest_rollout.readers.tallies import Tallies
+
+LABELS = ("version", "suite", "task", "episode", "seed")
+
+
+def repeated_headers(sheet: Sheet) -> NDArray[Any]:
+    """As joining files end to end leaves them."""
+    if len(sheet.columns) < 2 or not all(c.header in c.texts for c in sheet.columns[1:]):
+        return np.zeros(len(sheet.rows), bool)
+    return np.all([c.map(c.header.__eq__) for c in sheet.columns[1:]], axis=0)  # type: ignore[no-any-return]
+
+
+def remarks(sheet: Sheet, is_blank: NDArray[Any]) -> NDArray[Any]:
+    """Comments, and sentences under the last result. `is_blank` marks rows with no outcome."""
+    first, *others = sheet.columns
+    if not is_blank.any():
+        return is_blank
+    is_below = np.arange(len(is_blank)) > np.flatnonzero(~is_blank).max(initial=-1)
+    is_alone = np.all([is_blank, *(column.map(cells.is_blank) for column in others)], axis=0)
+    is_new = ~np.isin(first.codes, first.codes[~is_blank])
+    is_sentence = is_below & is_alone & is_new & first.map(lambda text: " " in text)
+    return np.asarray(is_sentence | (is_blank & first.map(lambda text: text.startswith("# "))))
+
+
+def totals(roles: Roles) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The rows that are labelled as a total or a mean, and of those the means."""
+    labels = [roles.sheet.columns[0], *(c for role in LABELS for c in roles.candidates(role))]
+    found, means = np.zeros((2, len(roles.sheet.rows)), bool)
+    for column in labels:
+        if words := {t for t in column.texts if not t[:1].isdecimal() and cells.is_total(t)}:
+            marked = column.map(words.__contains__)
+            # A column that says "all" on every row labels nothing.
+            found |= marked & ~marked.all()
+            means |= column.map(lambda text: text in words and cells.is_mean(text))
+    if found.any():  # A name on several rows of one version and task is a task's own.
+        keys = [column.codes[found] for column in labels if not _is_numbering(roles, column)]
+        _, kinds, sizes = np.unique(
+            [*keys, found[found]], axis=1, return_inverse=True, return_counts=True
+        )
+        found[found] = sizes[kinds.ravel()] <= 2
+    return found, means & found
+
+
+def _is_numbering(roles: Roles, column: Column) -> bool:
+    """Whether it numbers the episodes, and labels no total."""
+    is_id = any(column is each for role in ("episode", "seed") for each in roles.candidates(role))
+    return is_id and not any(map(cells.is_total, column.texts))
+
+
+def contradictions(
+    sheet: Sheet, tallies: Tallies, is_total: NDArray[Any], groups: Sequence[Column]
+) -> Iterator[str]:
+    """A total must be the sum of the rows above it, of a version or a task, or of the table."""
+    counts = np.stack(tallies[:2], axis=1)
+    parts = counts * ~is_total[:, None]
+    running = np.vstack([[0, 0], parts.cumsum(0)])
+    by_group = [np.stack([np.bincount(g.codes, each) for each in parts.T], 1) for g in groups]
+    rows = np.flatnonzero(is_total).tolist()
+    for before, row, after in zip([0, *rows], rows, [*rows[1:], len(counts)], strict=False):
+        sums = [running[row] - running[before], running[after] - running[row], running[-1]]
+        sums += [each[group.codes[row]] for each, group in zip(by_group, groups, strict=True)]
+        if not any((counts[row] == each).all() for each in sums):
+            yield (
+                f"{sheet.name}, row {sheet.rows[row]}, is a total of {counts[row, 0]}/"
+                f"{counts[row, 1]}, but the rows above it give {sums[0][0]}/{sums[0][1]}. Mend or "
+                "remove it."
+            )
+
+
+def unlabelled_total(tallies: Tallies) -> bool:
+    """Whether the last row is the sum of two or more others."""
+    return len(tallies.episodes) > 2 and all(
+        column[-1] == column[:-1].sum() > 0
+        for column in tallies[:2]  # type: ignore[union-attr]
+    )

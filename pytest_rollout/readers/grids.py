@@ -1,0 +1,180 @@
+"""CSV, TSV, workbooks and JSON records, as sheets."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, compress, islice, repeat
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pytest_rollout.errors import SetupError
+from pytest_rollout.readers.headers import KNOWN, plain
+from pytest_rollout.readers.reading import MAX_BYTES, MAX_EPISODES, Reading, check_size
+from pytest_rollout.readers.sheet import Encoder, Sheet, as_text, chunks
+from pytest_rollout.text import count, some
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+HEADER_WITHIN = 50
+MAX_COLUMNS = 20_000
+MAX_CELLS = 50_000_000
+Row = Sequence[Any]
+
+
+def delimited(name: str, text: bytes, reading: Reading) -> Sheet:
+    def rows(separator: str, strict: bool = False) -> Any:
+        lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+    def fit(separator: str) -> tuple[int, int]:
+        with suppress(csv.Error):
+            return _find_header(list(islice(rows(separator), HEADER_WITHIN)), reading)[1]
+        return 0, 0
+
+    separator = max(SEPARATORS, key=fit)
+    # Unless it is strict, a quote that is never closed swallows the rows after it.
+    reader = rows(separator, strict=True)
+    try:
+        return _sheet(name, reader, reading, f"Cells are separated by {SEPARATORS[separator]}.")
+    except csv.Error as error:
+        raise SetupError(
+            f"{name}, by line {reader.line_num}: {error}. Look for a stray quotation mark."
+        ) from error
+
+
+def workbook(path: Path, reading: Reading) -> Sheet:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        _check_unpacked_size(path)
+        book = CalamineWorkbook.from_path(path)
+        names = [name for name in book.sheet_names if reading.sheet in (None, name)]
+        sheets = {name: book.get_sheet_by_name(name) for name in names}
+    except (CalamineError, OSError, zipfile.BadZipFile) as error:
+        raise SetupError(f"Cannot read the workbook {path}: {error}. Save it again.") from error
+    filled = [name for name, sheet in sheets.items() if sheet.start]
+    heads = {name: list(islice(sheets[name].iter_rows(), HEADER_WITHIN)) for name in filled}
+    tables = [name for name in filled if _find_header(heads[name], reading)[1][0] > 1] or filled
+    if len(tables) != 1:
+        raise SetupError(
+            f"Which sheet of {path} has the results? Give --sheet one of: {some(book.sheet_names)}."
+        )
+    others = [name for name in book.sheet_names if name != tables[0]]
+    note = f"The sheet is {tables[0]}" + (f", and not {some(others)}." if others else ".")
+    return _sheet(str(path), _unmerged(sheets[tables[0]]), reading, note)
+
+
+def records(name: str, numbered: Iterable[tuple[int, Any]], reading: Reading) -> Sheet:
+    """JSON objects, one for each row. They need not all have the same keys."""
+    wanted, numbers = _wanted(reading), list[int]()
+    encoders: dict[str, Encoder | None] = {}
+    for chunk in chunks(numbered):
+        objects = list(map(itemgetter(1), chunk))
+        if set(map(type, objects)) != {dict}:
+            number = next(number for number, each in chunk if not isinstance(each, dict))
+            raise SetupError(f'{name}, row {number}, is not an object such as {{"success": true}}.')
+        if not {dict, list}.isdisjoint(map(type, chain.from_iterable(map(dict.values, objects)))):
+            objects = [dict(_flat(each)) for each in objects]
+        for key in dict.fromkeys(chain.from_iterable(objects)):
+            if key not in encoders:
+                encoders[key] = Encoder(key) if plain(key) in wanted or not encoders else None
+                if encoder := encoders[key]:
+                    encoder.add(repeat(None, len(numbers)))
+        for key, encoder in encoders.items():
+            if encoder:
+                encoder.add(map(dict.get, objects, repeat(key)))
+        numbers += map(itemgetter(0), chunk)
+        check_size(name, len(numbers), MAX_EPISODES, "rows")
+        check_size(name, len(encoders), MAX_COLUMNS, "columns")
+    columns = [encoder.column() for encoder in encoders.values() if encoder]
+    return Sheet(name, list(encoders), columns, np.array(numbers, int))
+
+
+def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, "[a list]" if isinstance(value, list) else value
+
+
+def _wanted(reading: Reading) -> set[str]:
+    return KNOWN | {plain(h) for role in reading.columns for h in reading.headers(role)}
+
+
+def _find_header(head: Sequence[Row], reading: Reading) -> tuple[int, tuple[int, int]]:
+    """The header's place, and its fit: how many of its cells are known names, and are filled."""
+    wanted, place, best = _wanted(reading), 0, (0, 0)
+    for index, row in enumerate(head):
+        cells = [text for cell in row if (text := as_text(cell))]
+        fit = len({plain(cell) for cell in cells if len(cell) < 200} & wanted), len(cells)
+        # One known word in a row no wider than the last proves nothing: "success" is also a value.
+        is_wider = fit[1] > best[1] and best[0] < 2 and fit[0] >= best[0]
+        if is_wider or fit[0] > max(best[0], 1):
+            place, best = index, fit
+    return place, best
+
+
+def _sheet(name: str, rows: Iterator[Row], reading: Reading, note: str) -> Sheet:
+    head = list(islice(rows, HEADER_WITHIN))
+    place = _find_header(head, reading)[0]
+    headers, wanted = list(map(as_text, head[place])), _wanted(reading)
+    check_size(name, len(headers), MAX_COLUMNS, "columns")
+    first = next((index for index, header in enumerate(headers) if header), 0)
+    encoders = {i: Encoder(h) for i, h in enumerate(headers) if i == first or plain(h) in wanted}
+    numbers, done, width = [np.zeros(0, int)], place + 1, len(headers)
+    for chunk in chunks(chain(head[place + 1 :], rows)):
+        if set(map(len, chunk)) != {width}:
+            chunk = [_fitted(row, width, name, done + i) for i, row in enumerate(chunk, 1)]
+        is_filled = np.fromiter(map(list.count, chunk, repeat("")), int) < width  # type: ignore[arg-type]
+        numbers.append(np.flatnonzero(is_filled) + done + 1)
+        check_size(name, done := done + len(chunk), MAX_EPISODES, "rows")
+        filled = chunk if is_filled.all() else list(compress(chunk, is_filled))
+        for index, encoder in encoders.items():
+            encoder.add(map(itemgetter(index), filled))
+    above = sum(any(map(as_text, row)) for row in head[:place])
+    title = [f"The header is row {place + 1}, under {count(above, 'row')} of other text."]
+    columns = [encoder.column() for encoder in encoders.values()]
+    return Sheet(name, headers, columns, np.concatenate(numbers), [note, *title[:above]])
+
+
+def _fitted(row: Row, width: int, name: str, number: int) -> list[Any]:
+    if any(map(as_text, row[width:])) and not row[0].startswith("#"):
+        raise SetupError(
+            f"{name}, row {number}, has {len(row)} cells, and the header has {width}. Put "
+            "quotation marks around any cell that holds the separator."
+        )
+    return [*row[:width], *[""] * (width - len(row))]
+
+
+def _unmerged(sheet: Any) -> Iterator[Row]:
+    """A cell that is merged down over several rows is in each of them."""
+    merged = [(top, bottom) for top, bottom in sheet.merged_cell_ranges or [] if bottom[0] > top[0]]
+    if not merged:
+        return iter(sheet.iter_rows())
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    return iter(rows)
+
+
+def _check_unpacked_size(path: Path) -> None:
+    if not zipfile.is_zipfile(path):
+        return check_size(path, path.stat().st_size, MAX_BYTES, "bytes")
+    with zipfile.ZipFile(path) as archive:
+        parts = archive.infolist()
+        check_size(path, sum(part.file_size for part in parts), MAX_BYTES, "bytes when unpacked")
+        # A sheet is loaded as a full rectangle, so one stray cell far away could fill the memory.
+        for part in parts:
+            with archive.open(part) as file:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', file.read(4096))
+            if corner:
+                width = sum((c - 64) * 26**i for i, c in enumerate(reversed(corner[1])))
+                check_size(path, width * int(corner[2]), MAX_CELLS, "cells in one sheet")
+    return None

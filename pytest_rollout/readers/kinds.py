@@ -1,0 +1,94 @@
+"""Tells what kind of file it is by its content, and hands it to that kind's reader."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from pytest_rollout.errors import SetupError
+from pytest_rollout.readers import grids, table
+from pytest_rollout.readers.evaluation import Evaluation
+from pytest_rollout.readers.files import parse_json, read_utf8
+from pytest_rollout.readers.reading import Reading
+from pytest_rollout.readers.sheet import Sheet
+from pytest_rollout.records.run import Run
+from pytest_rollout.records.source import Source
+from pytest_rollout.records.store import run_of
+from pytest_rollout.text import some
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+OWN_SWEEP = "pytest-rollout.sweep/1"
+Found = Run | list[Evaluation]
+
+
+def read_file(name: str, path: Path, reading: Reading) -> Found:
+    def tabulated(kind: str, sheet: Sheet) -> list[Evaluation]:
+        return table.evaluations(name, sheet, Source(kind, (path,)), reading)
+
+    if path.suffix.lower() in WORKBOOKS:
+        return tabulated("workbook", grids.workbook(path, reading))
+    text = read_utf8(path)
+    if not re.match(rb"\s*(\{|\[\s*[\[\]{])", text) and path.suffix.lower() != ".json":
+        return tabulated("table", grids.delimited(str(path), text, reading))
+
+    # Each of these builds its pydantic models when imported, which a table need not wait for.
+    from pytest_rollout.readers import course, lerobot, orbit, training
+
+    rows: Iterator[tuple[int, Any]]
+    if re.match(rb"\s*\{[^\n]*\}\s*\n\s*\{", text):
+        rows = _lines(path, text)
+    elif isinstance(document := parse_json(text, path), list):
+        rows = enumerate(document, 1)
+    elif not isinstance(document, dict):
+        raise SetupError(f"{path} holds one JSON value, and no results. Check the path.")
+    elif document.get("format") == OWN_SWEEP:
+        sheet = grids.records(str(path), _listed(path, document.get("episodes")), reading)
+        return tabulated("sweep", replace(sheet, headers=[]))
+    elif str(document.get("format")).startswith("pytest-rollout."):
+        del text
+        return run_of(document, path)
+    elif document.get("schema_name") == course.SCHEMA:
+        return [course.report(name, path, document)]
+    elif course.is_sweep(document):
+        return course.sweep(path, document)
+    elif lerobot.is_eval_info(document):
+        training.annotate(found := lerobot.evaluation(name, path, document), path)
+        return [found]
+    else:
+        rows = _records_in(path, document)
+    first = next(rows, None)
+    if first is None:
+        raise SetupError(f"{path} lists no episodes. Check that the evaluation finished.")
+    if orbit.is_result(first[1]):
+        return orbit.evaluations(name, path, chain([first], rows))
+    return tabulated("JSON records", grids.records(str(path), chain([first], rows), reading))
+
+
+def _lines(path: Path, text: bytes) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(io.BytesIO(text), 1):
+        try:
+            yield number, from_json(line)
+        except ValueError:
+            if not line.isspace():
+                parse_json(line, f"{path}, line {number},")
+
+
+def _records_in(path: Path, document: dict[str, Any]) -> Iterator[tuple[int, Any]]:
+    """Its one list of objects, or else the document as a single record."""
+    lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(lists) > 1:
+        raise SetupError(
+            f"Which list in {path} has the episodes? It has: {some(lists)}. Save that one alone."
+        )
+    return _listed(path, document[lists[0]] if lists else [document])
+
+
+def _listed(path: Path, records: object) -> Iterator[tuple[int, Any]]:
+    if not isinstance(records, list):
+        raise SetupError(f"{path} has no list of episodes. Restore it.")
+    return enumerate(records, 1)

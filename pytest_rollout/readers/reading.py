@@ -1,0 +1,44 @@
+"""What a user can say about their files, and how large those may be."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pytest_rollout.errors import SetupError
+
+ROLES = ("version", "task", "seed", "success", "episodes", "rate", "episode", "block")
+MAX_BYTES = 1_000_000_000
+MAX_EPISODES = 10_000_000
+MAX_GROUPS = 100_000
+"""Tasks, counted once for each version that has them."""
+MAX_FILES = 20_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    """The header or headers of a role. "none" says that the table has no such column."""
+    success_values: Collection[str] = ()
+    sheet: str | None = None
+    allow: Collection[str] = ()
+    """Doubts that the user has answered, such as "truncated"."""
+    method: str | None = None
+    num_obj_complete: int | None = None
+
+    def __post_init__(self) -> None:
+        if unknown := sorted(self.columns.keys() - set(ROLES)):
+            raise SetupError(f"{unknown[0]!r} is not a role. Choose from: {', '.join(ROLES)}.")
+        for name in ("success_values", "allow"):
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, (value,))
+
+    def headers(self, role: str) -> list[str]:
+        given = self.columns.get(role, ())
+        return [given] if isinstance(given, str) else list(given)
+
+
+def check_size(subject: object, size: float, limit: int, unit: str) -> None:
+    if size > limit:
+        raise SetupError(
+            f"{subject} has more than {limit:,} {unit}, which is the limit. Split it, or check "
+            "that it is the right input."
+        )
