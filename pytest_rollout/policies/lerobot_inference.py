@@ -66,8 +66,9 @@ class Inference(ABC):
     def batch(self, contexts: Sequence[Context], moment: int = -1) -> dict[str, Any]:
         """Only the policy's own inputs are read, so no other camera is drawn."""
         batch: dict[str, Any] = {"task": [c.scene.interface.instruction for c in contexts]}
-        for wire in self._wires:
-            values = [context.observations[moment][wire.source] for context in contexts]
+        # Episode by episode, since the cameras of one state share the work of its shadows.
+        rows = [[c.observations[moment][wire.source] for wire in self._wires] for c in contexts]
+        for wire, values in zip(self._wires, zip(*rows, strict=True), strict=True):
             if wire.is_image:
                 frames = np.stack(
                     [shrink(frame, (wire.shape[0], wire.shape[1])) for frame in values]

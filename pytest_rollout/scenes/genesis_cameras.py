@@ -37,6 +37,7 @@ def add_cameras(layout: Layout, scene: Tabletop) -> dict[str, Any]:
 class Cameras:
     def __init__(self) -> None:
         self._twins: dict[Hashable, tuple[Any, dict[str, Any]]] = {}
+        self._posed: tuple[Any, bytes] | None = None
 
     def render(self, scene: Tabletop, state: Array, world_offset: Array, camera: str) -> Array:
         # A frame is drawn when a policy reads it, so this runs inside the policy's own settings.
@@ -46,11 +47,15 @@ class Cameras:
 
     def _render(self, scene: Tabletop, state: Array, world_offset: Array, camera: str) -> Array:
         sim, cameras = self._twin(scene)
-        sim.rigid_solver.set_qpos(state)
+        # The shadow map is half the cost of a frame. Cameras share it until the twin is moved.
+        if self._posed != (sim, state.tobytes()):
+            self._posed = None
+            sim.rigid_solver.set_qpos(state)
+            # The twin never steps, and Genesis would otherwise draw the last state again.
+            sim.visualizer.update(force=True)
+            self._posed = sim, state.tobytes()
         position = WORLD_POSITION + world_offset
         cameras["world"].set_pose(pos=position, lookat=WORLD_TARGET, up=UP)
-        # The twin never steps, and Genesis would otherwise draw the last state again.
-        sim.visualizer.update(force=True)
         return np.ascontiguousarray(cameras[camera].render()[0])
 
     def _twin(self, scene: Tabletop) -> tuple[Any, dict[str, Any]]:
