@@ -130,6 +130,9 @@ def _starting_up() -> Iterator[None]:
 
     Leaving them out of its work saves several seconds at each end of a run.
     """
+    # Freezing puts young objects before old ones, and finalizers run in that order. A Genesis
+    # scene whose renderer is freed first fails to free itself, so all its parts are aged first.
+    gc.collect(1)
     was_enabled = gc.isenabled()
     gc.disable()
     try:
