@@ -16,6 +16,7 @@ import numpy as np
 from pytest_rollout.errors import SetupError, needs_extra
 from pytest_rollout.fingerprint import fingerprint
 from pytest_rollout.scenes.base import STATE, Array, Interface, Scene, World
+from pytest_rollout.scenes.gym_shortcuts import take_shortcuts
 from pytest_rollout.scenes.gym_world import Environment, GymWorld, Moment, is_image
 
 LEROBOT_NAMES = {"agent_pos": "state", "pixels": "images"}
@@ -114,6 +115,7 @@ class GymScene(SteppedScene):
 
 class GymEnvironment:
     def __init__(self, env: Any, scene: GymScene) -> None:
+        take_shortcuts(env)
         self.env = env
         self.fps = scene.fps or env.metadata.get("render_fps")
         if not self.fps:

@@ -7,6 +7,7 @@ from typing import Any
 from pytest_rollout.errors import SetupError, needs_extra
 from pytest_rollout.scenes.base import ACTION, Array
 from pytest_rollout.scenes.gym_scene import SteppedScene
+from pytest_rollout.scenes.gym_shortcuts import take_shortcuts
 from pytest_rollout.scenes.gym_world import Environment, Moment
 
 
@@ -53,6 +54,9 @@ class LeRobotEnvironment:
         self._env, self._preprocess, self._postprocess = env, preprocess, postprocess
         self.fps = env.descriptor.fps
         self.max_steps = env.call("_max_episode_steps")[0]
+        # Private to LeRobot. A served environment has none in this process.
+        for local in getattr(env, "_envs", ()):
+            take_shortcuts(local)
         self.names = {feature.name: tuple(feature.names) for feature in env.descriptor.features}
         self.action_names = tuple(env.descriptor.action_feature.names)
 

@@ -1,0 +1,94 @@
+"""What makes a run faster must leave no other trace."""
+
+import gc
+
+import gymnasium
+import numpy as np
+import pytest
+from lerobot.envs.configs import PushtEnvConfig
+from toy import perfect
+
+from pytest_rollout import Engine, GymScene, Job, LeRobotScene, PickPlace, open_policy
+
+simulator = pytest.mark.simulator
+
+
+def test_starting_up_keeps_an_owner_finalized_before_its_parts():
+    finalized = []
+
+    class Finalized:
+        def __del__(self):
+            finalized.append(self.name)
+
+    engine, owner = Engine(), Finalized()
+    gc.collect(1)
+    part = Finalized()
+    owner.name, owner.part, part.name, part.owner = "owner", part, "part", owner
+    engine.audit(perfect(), [])
+    del owner, part
+    gc.unfreeze()
+    gc.collect()
+    assert finalized == ["owner", "part"]
+
+
+@simulator
+@pytest.mark.parametrize("by_config", [False, True])
+def test_pusht_gives_its_own_pixels_without_its_slow_copy(by_config, monkeypatch):
+    import gym_pusht  # noqa: F401
+    import pygame
+
+    name, options = "gym_pusht/PushT-v0", {"obs_type": "pixels_agent_pos"}
+    actions = np.random.default_rng(0).uniform(100, 400, (30, 2)).astype(np.float32)
+    plain = gymnasium.make(name, **options)
+    expected = [plain.reset(seed=7)[0], *(plain.step(action)[0] for action in actions)]
+    env = (LeRobotScene(PushtEnvConfig()) if by_config else GymScene(name, options)).make()
+    monkeypatch.delattr(pygame.surfarray, "pixels3d")
+    for moment, seen in zip([env.reset(7), *map(env.step, actions)], expected, strict=True):
+        np.testing.assert_array_equal(moment.observation["observation.image"], seen["pixels"])
+
+
+ALOHA = """
+import gymnasium
+import numpy as np
+from pytest_rollout import GymScene
+
+name, options = "gym_aloha/AlohaTransferCube-v0", {"obs_type": "pixels_agent_pos"}
+ours = GymScene(name, options).probe
+plain = gymnasium.make(name, **options)
+physics, drawn = ours.env.unwrapped._env.physics, []
+render = physics.render
+physics.render = lambda **view: drawn.append(view["camera_id"]) or render(**view)
+action = np.full(14, 0.2, np.float32)
+moments = [ours.reset(7), ours.step(action)]
+for moment, (seen, *_) in zip(moments, [plain.reset(seed=7), plain.step(action)]):
+    assert np.array_equal(moment.observation["observation.images.top"], seen["pixels"]["top"])
+    assert np.array_equal(moment.observation["observation.state"], seen["agent_pos"])
+print(drawn)
+"""
+
+
+@simulator
+def test_aloha_gives_its_own_pixels_and_draws_no_other_camera(pytester):
+    # In a process of its own, away from the OpenGL contexts of Genesis.
+    pytester.runpython_c(ALOHA).stdout.fnmatch_lines(["[[]'top', 'top'[]]"])
+
+
+@simulator
+def test_the_cameras_of_one_state_share_its_shadows(engine, monkeypatch):
+    from genesis.ext.pyrender.renderer import Renderer
+
+    scene = PickPlace(pick="lemon", camera_size=(72, 128), max_seconds=0.5)
+    (episode,) = engine.run([Job(scene, open_policy("demo:expert"), 1000)])
+    cameras = engine._batches[scene.world_key]._world._cameras
+    passes, draw = [], Renderer._shadow_mapping_pass
+    monkeypatch.setattr(
+        Renderer, "_shadow_mapping_pass", lambda *a, **k: passes.append(draw(*a, **k))
+    )
+
+    def frames(step, *names):
+        return [cameras.render(scene, episode.states[step].copy(), np.zeros(3), n) for n in names]
+
+    first, last = frames(1, "world", "wrist"), frames(-1, "world", "wrist")
+    np.testing.assert_array_equal(frames(1, "wrist", "world")[::-1], first)
+    assert not np.array_equal(first, last)
+    assert len(passes) == 3
