@@ -1,16 +1,19 @@
 """`labels.json`: what people saw in a run's episodes, kept apart from what rules derived."""
 
+import shlex
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 from filelock import FileLock, Timeout
 from pydantic import Field, ValidationError
 
 from pytest_rollout.errors import SetupError, first_complaint
-from pytest_rollout.records.protocol import Arm, Frozen
-from pytest_rollout.records.run import row_key
+from pytest_rollout.records.protocol import Arm, Frozen, Task
+from pytest_rollout.records.run import Run, row_key
 from pytest_rollout.records.store import replacing
+from pytest_rollout.text import seed_list, some
 
 LABELS_FILE = "labels.json"
 WAIT_SECONDS = 30
@@ -29,11 +32,34 @@ class Label(Frozen):
     by: str = Field(default="", max_length=80)
     at: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
 
+    @classmethod
+    def on(cls, row: Mapping[str, Any], label: str | None, note: str = "", by: str = "") -> Self:
+        episode = {name: row[name] for name in ("task", "condition", "arm", "seed", "trajectory")}
+        try:
+            return cls(**episode, label=label, note=note, by=by)
+        except ValidationError as error:
+            raise SetupError(f"Cannot store that {first_complaint(error)}.") from error
+
 
 class _Stored(Frozen):
     format: Literal["pytest-rollout.labels/1"] = "pytest-rollout.labels/1"
     labels: list[Label]
     """Oldest first. None is ever dropped."""
+
+
+def find_episode(run: Run, name: str | None, arm: Arm, seed: int) -> tuple[Task, dict[str, Any]]:
+    """`name` is a task's label, or a part that only one label has."""
+    tasks = run.protocol.tasks
+    found = [t for t in tasks if t.label == name] or [t for t in tasks if (name or "") in t.label]
+    if len(found) != 1:
+        labels = some([shlex.quote(task.label) for task in found or tasks], most=20)
+        cause = "More than one task fits" if found else "No task fits"
+        raise SetupError(f"{cause}. Give --task one of: {labels or 'none, as this run has none'}.")
+    episodes = run.of(found[0], arm)
+    for row in episodes.take(episodes["seed"] == seed).rows():
+        return found[0], row
+    has = seed_list(episodes["seed"].tolist()) if len(episodes) else "no episodes"
+    raise SetupError(f"The {arm} has no seed {seed} in {found[0].label}. It has {has}.")
 
 
 def read_labels(folder: Path) -> list[Label]:

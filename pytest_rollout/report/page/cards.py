@@ -130,7 +130,7 @@ class Cards:
     @cached_property
     def _labels(self) -> dict[tuple[Path | None, str, str, str], list[Label]]:
         labels: dict[tuple[Path | None, str, str, str], list[Label]] = {}
-        for folder in set(self.subject.folders.values()):
+        for folder in filter(None, set(self.subject.folders.values())):
             with collect_into(self.problems):
                 for each in read_labels(folder):
                     key = folder, each.task, each.condition, each.arm
@@ -141,7 +141,7 @@ class Cards:
     def _videos(self) -> dict[tuple[Path, str], list[tuple[int, str]]]:
         """Seeds and addresses, by a clip's folder and its name up to the seed."""
         videos: dict[tuple[Path, str], list[tuple[int, str]]] = {}
-        for folder in set(self.subject.folders.values()):
+        for folder in filter(None, set(self.subject.folders.values())):
             for path in (folder / VIDEO_FOLDER).glob("*[0-9].mp4"):
                 stem = path.stem.rstrip("0123456789")
                 url = quote(os.fsencode(Path(os.path.relpath(path, self.out)).as_posix()))

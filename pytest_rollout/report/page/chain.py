@@ -1,4 +1,4 @@
-"""The evidence chain. Each link limits what the next may claim, and a gap weakens the conclusion."""
+"""The evidence chain. Each link limits what the next may claim, and a gap weakens the claim."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -160,8 +160,8 @@ def claim(subject: Subject, chain: Iterable[Link]) -> str:
         None: f"only the rates above for {judged}, and no verdict",
     }
     found = claims.get(verdict, f"neither shipping nor holding {judged}")
-    if source := subject.run.source:
-        return f"If the {source.kind} is right, this evidence supports {found}, on these tasks."
+    if subject.run.source:
+        return f"If the files are right, this evidence supports {found}, on these tasks."
     text = f"This evidence supports {found}, in simulation and under this protocol."
     if missing:
         text += f" Missing evidence weakens that: {some(missing).lower()}."

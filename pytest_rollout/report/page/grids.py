@@ -66,7 +66,7 @@ def _grid(board: Board, cards: Cards, most: int) -> Grid:
     label = commands.on_episode(cards.subject, "label", board.task, ANY_SEED, "LABEL", "--note", "")
     data = {
         "name": board.name,
-        "seeds": seeds.tolist(),
+        "seeds": list(map(str, seeds.tolist())),  # JavaScript rounds numbers past 2**53.
         "sides": [_side(side, seeds, cards) for side in board.sides],
         "clips": cards.clips(board),
         "commands": [*cards.commands(board.task, ANY_SEED).items(), ("Label", label)],

@@ -15,7 +15,7 @@ from pytest_rollout.report.page.board import boards
 from pytest_rollout.report.page.cards import Cards
 from pytest_rollout.report.page.conclusion import HEADINGS, Conclusion
 from pytest_rollout.report.page.subject import Subject
-from pytest_rollout.text import count, percent, points, seed_list
+from pytest_rollout.text import count, number_list, percent, points
 
 MOST_CARDS = 30
 MOST_LINES = 500
@@ -115,7 +115,7 @@ def _template(name: str) -> jinja2.Template:
         "counted": count,
         "percent": percent,
         "points": points,
-        "seed_list": seed_list,
+        "number_list": number_list,
         "shell": lambda text: Markup(markdown.fenced(text, "sh")),
     }
     return environment.get_template(name)

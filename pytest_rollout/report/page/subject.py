@@ -19,7 +19,7 @@ ARMS: tuple[Arm, ...] = ("baseline", "candidate")
 class Subject:
     run: Run
     decision: Decision
-    folders: Mapping[Arm, Path] = field(default_factory=dict)
+    folders: Mapping[Arm, Path | None] = field(default_factory=dict)
     """The run folder of each arm that has one. Without a baseline's, the candidate's has both."""
     versions: Mapping[str, Run] = field(default_factory=dict)
     """All that the file holds, if it holds several."""
@@ -51,7 +51,7 @@ class Subject:
     @property
     def unit(self) -> str:
         """What an episode's number is."""
-        return "episode" if self.run.source and self.run.source.seeds == "none" else "seed"
+        return "position" if self.run.source and self.run.source.seeds == "none" else "seed"
 
     def home(self, arm: Arm) -> tuple[Path | None, Arm]:
         """The folder that holds an arm's episodes, and the arm's name there."""
