@@ -16,15 +16,17 @@ from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.plugin import outcome
 from pytest_rollout.plugin.crashes import Crashes
 from pytest_rollout.plugin.early_stop import EarlyStop
+from pytest_rollout.plugin.filming import Filming, Parcel
 from pytest_rollout.plugin.next_look import next_look
 from pytest_rollout.plugin.options import xml_path
 from pytest_rollout.plugin.progress import Progress
 from pytest_rollout.plugin.recorder import BindingLock, Recorder
-from pytest_rollout.plugin.settings import Settings
+from pytest_rollout.plugin.settings import Settings, typed_options
 from pytest_rollout.records import store
 from pytest_rollout.records.lock import Lock
 from pytest_rollout.records.protocol import Plan, Task
 from pytest_rollout.report import junit
+from pytest_rollout.report.page import HTML_FILE, write_report
 from pytest_rollout.report.publish import XML_FILE, Outcome
 from pytest_rollout.text import count, some
 
@@ -56,7 +58,9 @@ class Controller:
         with collect_into(problems):
             self._recorder.read_earlier_runs()
         self._recorder.problems += problems
+        self._recorder.runtime["options"] = typed_options(config)
         config.add_cleanup(self._recorder.release)
+        self._filming = Filming(config, self._settings)
         self._early_stop = EarlyStop(lambda: self._recorder.run)
 
     def briefing(self) -> dict[str, Any]:
@@ -95,6 +99,11 @@ class Controller:
                 self._config.pluginmanager.register(self._crashes)
         return not recorder.problems
 
+    def note_scene(self, key: tuple[str, str], stages: list[str], scene: Parcel | None) -> None:
+        self._recorder.note_stages(key[0], stages)
+        if scene is not None:
+            self._filming.scenes[key] = scene
+
     def freeze(self, tasks: list[Any], notices: list[str], runtime: Any, capacity: int) -> None:
         is_first = self._recorder.runtime["device"] == "unknown"
         self._recorder.runtime |= runtime
@@ -131,6 +140,8 @@ class Controller:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._progress and (report.when == "call" or not report.passed):
             self._progress.make_way()
+        if (seed := vars(report).pop("rollout_seed", None)) and seed[:2] in self._filming.scenes:
+            self._filming.items[seed].append(report.nodeid)
         if carried := outcome.take_episode(report):
             self._recorder.add(carried)
             if self._recorder.plan.stop_early:
@@ -162,6 +173,31 @@ class Controller:
             for line in conclusion[1:]:
                 terminalreporter.write_line(line)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_unconfigure(self) -> None:
+        """Only now has pytest printed its last line, and fixed its exit code."""
+        result, folder = self._outcome, self._recorder.folder
+        if not result or not folder or result.run.problems or self._settings.video == "none":
+            return
+        if result.exit_code in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR):
+            return
+        try:
+            self._filming.draw(result.run, folder.path, self._recorder.kept, self._say)
+            if self._filming.clips:
+                if self._xml and self._xml.exists():
+                    junit.attach(self._xml, self._filming.attachments())
+                    self._keep_xml(self._xml)
+                for line in write_report(result.run, result.decision, folder.path):
+                    self._say(line)
+        except (Exception, KeyboardInterrupt) as error:
+            self._say(f"The videos are incomplete; the verdict stands: {outcome.first_line(error)}")
+
+    def _say(self, line: str) -> None:
+        if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
+            with suppress(OSError):  # As when the output goes to `head`.
+                reporter.write_line(line)
+                reporter.flush()
+
     def _conclude(self, session: pytest.Session) -> None:
         result = self._outcome = self._recorder.finish(int(session.exitstatus))
         session.exitstatus = result.exit_code
@@ -171,6 +207,8 @@ class Controller:
             result.conclusion.extend(next_look(result.run, _short(folder.path), arguments))
         if folder:
             result.conclusion.append(f"Record: {_short(folder.path / store.RUN_FILE)}")
+        if folder and (folder.path / HTML_FILE).exists():
+            result.conclusion.append(f"Report: {_short(folder.path / HTML_FILE)}")
         if self._xml and self._xml.exists():
             self._add_verdict(self._xml, result)
 
@@ -184,6 +222,9 @@ class Controller:
         except BaseException:
             xml.unlink()  # Without its gate case it would read as all green.
             raise
+        self._keep_xml(xml)
+
+    def _keep_xml(self, xml: Path) -> None:
         if self._settings.shard and (folder := self._recorder.folder):
             with suppress(shutil.SameFileError):
                 shutil.copyfile(xml, folder.path / XML_FILE)

@@ -1,19 +1,20 @@
 """What a test item's result means: a success, a miss, or a broken set-up."""
 
-import base64
-import io
+import traceback
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pytest
 
+from pytest_rollout.engine.diagnosis import Diagnosis
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.errors import SetupError
+from pytest_rollout.plugin import link
 from pytest_rollout.plugin.suite import case_of
 from pytest_rollout.records.folder import Entry
 from pytest_rollout.records.protocol import Task
 from pytest_rollout.records.run import Row
+from pytest_rollout.records.states import pack
 
 EPISODE = pytest.StashKey[Episode]()
 OBJECTION = pytest.StashKey[str]()
@@ -65,7 +66,7 @@ def _attach(
     item: pytest.Item, task: Task, report: pytest.TestReport, episode: Episode, miss: str | None
 ) -> None:
     """Put the episode on its report, which carries it to the controller and into the XML."""
-    case = case_of(item)
+    case, diagnosis = case_of(item), Diagnosis(episode)
     row = Row(
         task=task.name,
         condition=task.condition,
@@ -78,11 +79,28 @@ def _attach(
         start=episode.start,
         trajectory=episode.trajectory,
         miss=miss,
+        stage=_derived(item, diagnosis, "stage"),
+        category=_derived(item, diagnosis, "category"),
+        position=_derived(item, diagnosis, "position"),
     )
-    states = io.BytesIO()
-    np.save(states, episode.states)
-    vars(report)["rollout"] = row, base64.b64encode(states.getvalue()).decode(), case.repeat
-    item.user_properties.extend(pair for pair in row.items() if pair[1] is not None)
+    vars(report)["rollout"] = row, pack(episode.states, episode.actions), case.repeat
+    properties = {**row, "position": ",".join(map(str, row["position"] or ())) or None}
+    item.user_properties.extend(pair for pair in properties.items() if pair[1] is not None)
+
+
+def _derived(item: pytest.Item, diagnosis: Diagnosis, name: str) -> Any:
+    """A mistake in a scene's stages costs the report a column, and changes no result."""
+    try:
+        return getattr(diagnosis, name)
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        text = (
+            f"Episodes of {type(diagnosis.episode.scene).__name__} have no {name}: its rule raised "
+            f"{type(error).__name__} at {Path(where.filename).name}:{where.lineno}. `stages` must "
+            "map each name to a function of a trace."
+        )
+        link.call(item.config, "notice", text=text)
+        return None
 
 
 def take_episode(report: pytest.TestReport) -> Entry | None:

@@ -26,6 +26,8 @@ from pytest_rollout.records.reuse import (
     resumable_rows,
 )
 from pytest_rollout.records.run import Run, in_rounds, row_key
+from pytest_rollout.records.stages import stage_output
+from pytest_rollout.records.states import stored_entries
 from pytest_rollout.report.publish import SUMMARY_FILE, Outcome
 from pytest_rollout.text import some
 
@@ -57,6 +59,9 @@ class Recorder:
         self.gaps: list[str] = []
         self.notices: list[str] = []
         self.runtime: dict[str, Any] = {"device": "unknown"}
+        self.kept: set[tuple[str, str, str, int]] = set()
+        """The episodes that come from the run being resumed."""
+        self._stages: dict[str, str] = {}
         self._settings = settings
         self._root = root
         self._began = time.monotonic()
@@ -67,12 +72,16 @@ class Recorder:
         self._is_frozen = False
         self._earlier: Run | None = None
         self._baseline: Run | None = None
+        self._baseline_folder = Path()
+        self._borrowed: dict[tuple[str, str, str, int], dict[str, Any]] = {}
         # Read before a new folder moves the `latest` link.
         self._out = (settings.out or root / RESULTS / "latest").expanduser().resolve()
 
     def read_earlier_runs(self) -> None:
         if self._settings.baseline and self._settings.baseline_is_a_run:
-            self._baseline = store.read_run(Path(self._settings.baseline).expanduser())
+            path = Path(self._settings.baseline).expanduser()
+            self._baseline = store.read_run(path)
+            self._baseline_folder = (path if path.is_dir() else path.parent).resolve()
         if self._settings.resume and (self._out / store.RUN_FILE).exists():
             self._held = RunFolder(self._out)
             self._earlier = self._held.recover()
@@ -127,6 +136,7 @@ class Recorder:
         if self._earlier and not self.folder:
             check_resume(self._earlier.protocol, self.protocol, self._out)
             self._rows |= {row_key(row): row for row in resumable_rows(self._earlier)}
+            self.kept = {row_key(row) for row in resumable_rows(self._earlier)}
             self.folder = self._held
         assert self.folder
         if not self._is_frozen:
@@ -134,6 +144,9 @@ class Recorder:
                 (self.folder.path / SUMMARY_FILE).unlink(missing_ok=True)
                 store.write_run(self.folder.path, self.run, UNFINISHED)
             self._is_frozen = all(task.setting for task in self.tasks.values())
+
+    def note_stages(self, task_name: str, stages: list[str]) -> None:
+        self._stages |= stage_output(task_name, stages)
 
     def add(self, entry: Entry) -> None:
         rows = self._repeats if entry.is_repeat else self._rows
@@ -145,6 +158,11 @@ class Recorder:
     def finish(self, tests_exit_code: int) -> Outcome:
         if self._earlier and not self.folder and not self.problems:
             self.problems.append("Nothing was resumed, because no episode was selected.")
+        if self.folder:
+            # With a stored baseline's states in it, the folder can be replayed wherever it goes.
+            with collect_into(self.problems), _writing():
+                for entry in stored_entries(self._baseline_folder, self._borrowed.values()):
+                    self.folder.append(entry)
         outcome = self._stored(settle(self.run), tests_exit_code)
         if self._settings.ledger:
             from pytest_rollout.plugin.ledger import append_to_ledger
@@ -164,11 +182,12 @@ class Recorder:
 
     @property
     def protocol(self) -> Protocol:
+        outputs = {"folder": str(self._held and self._held.path), "states": STATES_FILE}
         return Protocol(
             plan=self.plan,
             tasks=list(self.tasks.values()),
             runtime=self.runtime,
-            outputs={"folder": str(self._held and self._held.path), "states": STATES_FILE},
+            outputs=outputs | self._stages,
             shard=self._settings.shard,
         )
 
@@ -213,7 +232,9 @@ class Recorder:
         if self._baseline is None or not task.paired or "baseline" in task.policies:
             return task
         policy, rows = as_baseline(self._baseline, task, str(self._settings.baseline))
-        self._rows |= {row_key(row): row for row in rows}
+        borrowed = {row_key(row): row for row in rows}
+        self._rows |= borrowed
+        self._borrowed |= borrowed
         task = task.model_copy(update={"policies": task.policies | {"baseline": policy}})
         if is_same_policy(task):
             self.notices.append(SAME_WEIGHTS)

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_rollout.engine.device import describe_runtime
+from pytest_rollout.engine.diagnosis import stage_names
 from pytest_rollout.engine.engine import Engine
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.engine.slot import Job
@@ -17,6 +18,7 @@ from pytest_rollout.errors import SetupError, collect_into
 from pytest_rollout.plugin import link, outcome
 from pytest_rollout.plugin.binding import Binding, Policies
 from pytest_rollout.plugin.blind_spots import blind_spots
+from pytest_rollout.plugin.filming import parcel
 from pytest_rollout.plugin.locks import binding_locks
 from pytest_rollout.plugin.queue import Queue
 from pytest_rollout.plugin.rehearsal import Rehearsal
@@ -169,6 +171,8 @@ class Runner:
         report = yield
         if not is_episode(item) or call.when == "teardown" or self._rehearsal.is_on:
             return report
+        if call.when == "setup" and not case_of(item).repeat:
+            vars(report)["rollout_seed"] = (*self.suite.task_of(item).key, case_of(item).seed)
         error = call.excinfo
         if error and error.errisinstance(pytest.skip.Exception):
             if call.when == "setup" and (status := self._reason_to_skip(item)):
@@ -199,6 +203,16 @@ class Runner:
         if len(self._bindings) == len(self.suite.tasks):
             self._policies.refuse_ignored(self._config, self.suite.tasks.values())
         self._engine.prepare(workload)
+        for binding in bindings:
+            scene = binding.scene
+            is_filmed = scene.can_be_drawn and self._settings.video != "none"
+            link.call(
+                self._config,
+                "note_scene",
+                key=binding.task.key,
+                stages=stage_names(scene),
+                scene=parcel(scene, self._config) if is_filmed else None,
+            )
         link.call(
             self._config,
             "freeze",

@@ -24,6 +24,8 @@ from pytest_rollout.scenes.shift import Shift
 
 RESERVED = {"reference", "candidate", "baseline", "repeat"}
 PATHS = ("policy", "baseline", "dataset", "out", "history", "calibration", "ledger")
+HOUSEKEEPING = ("out", "resume", "shard", "video", "ledger", "batch", "timeout")
+"""Options that change no episode and no verdict."""
 MARKER_PLAN = {"margin", "alpha", "min_effect", "looks"}
 
 
@@ -124,6 +126,18 @@ class Marker(Frozen):
         except ValidationError as error:
             accepted = f"The marker takes: {', '.join(cls.model_fields)}."
             raise _explained(error, "rollout({}={!r})", accepted) from error
+
+
+def typed_options(config: pytest.Config) -> dict[str, Any]:
+    """What the command line added to the project's configuration, to run it again by."""
+    overridden = dict(text.partition("=")[::2] for text in config.getoption("override_ini") or ())
+    typed = {
+        name: config.getoption(f"rollout_{name}")
+        # A flag takes no value, so its text could not be given again.
+        or (kind != "bool" and overridden.get(f"rollout_{name}"))
+        for name, (_, kind, _) in OPTIONS.items()
+    }
+    return {name: value for name, value in typed.items() if value and name not in HOUSEKEEPING}
 
 
 def _option(config: pytest.Config, name: str) -> Any:

@@ -1,10 +1,25 @@
-"""Where a run keeps its videos."""
+"""Where a run keeps its videos, and which of them a replay means."""
 
 import hashlib
 import re
 from pathlib import Path
 
+from pytest_rollout.errors import SetupError
+from pytest_rollout.records.protocol import Frozen, Task
+from pytest_rollout.records.run import Run
+from pytest_rollout.text import seed_list, some
+
 VIDEO_FOLDER = "videos"
+
+
+class ReplayRequest(Frozen):
+    """What `rollout replay` asks of the pytest that it starts."""
+
+    folder: Path
+    tasks: list[str]
+    seed: int
+    height: int | None
+    answer: Path
 
 
 def video_path(folder: Path, task_label: str, seed: int) -> Path:
@@ -12,3 +27,21 @@ def video_path(folder: Path, task_label: str, seed: int) -> Path:
     readable = re.sub(r"[^A-Za-z0-9]+", "-", task_label).strip("-")[-60:]
     digest = hashlib.sha256(task_label.encode()).hexdigest()[:6]
     return folder / VIDEO_FOLDER / f"{readable}-{digest}-seed{seed}.mp4"
+
+
+def tasks_to_replay(run: Run, seed: int, name: str | None) -> list[Task]:
+    """Those that `name` fits. Without one, those in which an arm missed the seed, or else all."""
+    tasks = run.protocol.tasks
+    if name is not None:
+        tasks = [t for t in tasks if t.label == name] or [t for t in tasks if name in t.label]
+    if name is not None and not tasks:
+        known = some([task.label for task in run.protocol.tasks], most=12)
+        raise SetupError(f"The run has no task {name!r}. Choose from: {known}.")
+    arms = [(task, run.of(task, arm)) for task in tasks for arm in task.arms]
+    ran = {task.key: task for task, episodes in arms if seed in episodes["seed"]}
+    if not ran:
+        seeds = sorted({each for _, episodes in arms for each in episodes["seed"].tolist()})
+        known = f"Choose from {seed_list(seeds)}" if seeds else "It has no episodes"
+        raise SetupError(f"The run has no seed {seed}{f' in {name}' if name else ''}. {known}.")
+    missed = {task.key: task for task, each in arms if seed in each["seed"][~each["success"]]}
+    return list((missed if missed and name is None else ran).values())

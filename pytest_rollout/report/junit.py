@@ -2,7 +2,7 @@
 
 import re
 import xml.etree.ElementTree as ET
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pytest_rollout.gates.decision import Decision
@@ -38,6 +38,17 @@ def add_verdict(
         _increment(suite, counter)
     ET.SubElement(case, "system-out").text = _printable("\n".join(summary))
 
+    _write(tree.getroot(), path)
+
+
+def attach(path: Path, files: Mapping[tuple[str, str], str]) -> None:
+    """Attach files to cases, by classname and name, in the form that GitLab and Jenkins read."""
+    tree = ET.parse(path)
+    for case in tree.iter("testcase"):
+        if file := files.get((case.attrib["classname"], case.attrib["name"])):
+            output = case.find("system-out")
+            output = ET.SubElement(case, "system-out") if output is None else output
+            output.text = f"{output.text or ''}\n[[ATTACHMENT|{_printable(file)}]]\n"
     _write(tree.getroot(), path)
 
 

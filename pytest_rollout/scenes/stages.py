@@ -41,5 +41,5 @@ Stages = Mapping[str, Callable[[Any], Any]]
 
 def last_stage(stages: Stages, trace: Trace) -> str | None:
     """The last stage whose rule held at any time."""
-    reached = (name for name in reversed(list(stages)) if np.any(stages[name](trace)))
+    reached = (str(name) for name in reversed(list(stages)) if np.any(stages[name](trace)))
     return next(reached, START) if stages else None
