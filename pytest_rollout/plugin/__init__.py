@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import pytest
 
 from pytest_rollout.plugin import link, options
+from pytest_rollout.plugin.search_summary import SearchSummary
 
 if TYPE_CHECKING:
     from pytest_rollout.engine.episode import Episode
@@ -21,9 +22,9 @@ RUNNER = "rollout-runner"
 def _runner(config: pytest.Config) -> "Runner":
     if not config.pluginmanager.has_plugin(RUNNER):
         from pytest_rollout.plugin.locks import LockWriter
-        from pytest_rollout.plugin.runner import Runner
+        from pytest_rollout.plugin.trial_runner import FullRunner
 
-        kind = LockWriter if config.getoption("rollout_write_lock") else Runner
+        kind = LockWriter if config.getoption("rollout_write_lock") else FullRunner
         config.pluginmanager.register(kind(config), RUNNER)
     return cast("Runner", config.pluginmanager.get_plugin(RUNNER))
 
@@ -51,6 +52,13 @@ def pytest_configure(config: pytest.Config) -> None:
         "once for each seed, on the `episode` that the policy produced. min_rate is a floor on "
         "the success rate; gate=False only reports.",
     )
+    config.addinivalue_line(
+        "markers",
+        "rollout_search(seeds=8, examples=48, **ranges): fail with the smallest change to the "
+        "scene that fails the test, within ranges such as friction=(0.2, 1), mass=(1, 5), "
+        "banana_x=(-0.05, 0.05), banana_yaw_degrees=(-30, 30) or camera_z=(0, 0.1).",
+    )
+    config.pluginmanager.register(SearchSummary())
     if config.getoption("rollout_write_lock"):
         _runner(config)
     # If this run crashes, even while collecting, the last run's verdict must not be read for it.
@@ -84,7 +92,7 @@ def pytest_make_collect_report(
 
 @pytest.hookimpl(trylast=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if metafunc.definition.get_closest_marker("rollout"):
+    if any(map(metafunc.definition.get_closest_marker, ("rollout", "rollout_search"))):
         _runner(metafunc.config).suite.parametrize(metafunc)
 
 
@@ -95,6 +103,12 @@ def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, An
     if isinstance(made, list) and collector.config.pluginmanager.has_plugin(RUNNER):
         _runner(collector.config).suite.note(made)
     return made
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(session: pytest.Session) -> None:
+    if session.config.pluginmanager.has_plugin(RUNNER):
+        _runner(session.config).suite.check_saved_cases(session)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -136,7 +150,7 @@ def baseline(pytestconfig: pytest.Config) -> "Policy | None":
 def episode(
     request: pytest.FixtureRequest, scene: object, policy: object, baseline: object
 ) -> "Episode":
-    """One closed-loop episode, in a test marked `rollout`."""
+    """One closed-loop episode, in a test marked `rollout` or `rollout_search`."""
     if not hasattr(request, "param"):
         pytest.fail("The `episode` fixture needs @pytest.mark.rollout on its test.", pytrace=False)
     return _runner(request.config).episode(request.node, scene, policy, baseline)

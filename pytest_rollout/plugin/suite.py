@@ -1,7 +1,7 @@
 """Seeds become test items, and test items become tasks."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ import pytest
 from pytest_rollout.errors import SetupError, collect_into
 from pytest_rollout.fingerprint import file_fingerprint, fingerprint
 from pytest_rollout.plugin.settings import Marker, Settings
+from pytest_rollout.plugin.trials import Replay, SavedCases, Search, id_without
 from pytest_rollout.records.protocol import FIRST_SEED, REFERENCE, Arm, Plan, Task
 from pytest_rollout.scenes.shift import Shift
 
@@ -62,18 +63,36 @@ class Suite:
         self._settings = settings
         self._earlier = earlier
         self._first_items: dict[tuple[str, str], pytest.Function] = {}
+        self._saved: SavedCases | None = None
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         test = metafunc.definition
         if "episode" not in metafunc.fixturenames:
             self.problems.append(f"{test.name} is marked `rollout`. Give it an `episode` argument.")
             return
-        cases = list(self._cases(metafunc, self._marker(test)))
+        self._saved = self._saved or SavedCases(metafunc.config.rootpath, self.problems)
+        cases: list[Case | Search | Replay] = []
+        if test.get_closest_marker("rollout_search"):
+            with collect_into(self.problems):
+                cases.append(Search.of(test))
+            cases += self._saved.replays(test, {})
+            # It has no use for a baseline, which would take time and memory to load.
+            metafunc.parametrize("baseline", [None], ids=[pytest.HIDDEN_PARAM], scope="session")
+        else:
+            marker = self._marker(test)
+            cases += self._saved.replays(test, marker.conditions)
+            cases += self._cases(metafunc, marker)
         metafunc.parametrize("episode", cases, ids=[case.id for case in cases], indirect=True)
 
-    def note(self, items: Iterable[Any]) -> None:
+    def note(self, items: list[Any]) -> None:
+        if self._saved:
+            items[:] = filter(self._saved.place, items)
         for item in filter(is_episode, items):
             self._first_items.setdefault(_task_key(item), item)
+
+    def check_saved_cases(self, session: pytest.Session) -> None:
+        if self._saved:
+            self.problems += self._saved.problems(session)
 
     def task_of(self, item: pytest.Item) -> Task:
         return self.tasks[_task_key(item)]
@@ -161,10 +180,7 @@ class Suite:
 def _task_key(item: pytest.Item) -> tuple[str, str]:
     """The item's id without its seed and arm, and its condition."""
     case = case_of(item)
-    before, _, after = item.nodeid.rpartition(case.id)
-    # xdist's loadgroup appends "@group" to ids.
-    task_id = (before.removesuffix("-") + after).rpartition("]")[0] + "]"
-    return task_id.removesuffix("[]"), case.condition
+    return id_without(item, case.id), case.condition
 
 
 def _body(item: pytest.Function) -> str:

@@ -1,0 +1,1 @@
+"""Finds the smallest change to a scene that makes a policy fail."""
