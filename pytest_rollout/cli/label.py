@@ -15,7 +15,7 @@ def label(
         str | None, typer.Argument(metavar="LABEL", help="What you saw, such as 'dropped'")
     ] = None,
     task: Annotated[
-        str | None, typer.Option(help="Its name, or a part that only it has, if there are several")
+        str | None, typer.Option(help="Its name, or part of it (default: the one that missed)")
     ] = None,
     arm: Annotated[Literal["candidate", "baseline"], typer.Option()] = "candidate",
     note: Annotated[str, typer.Option(help="What the clip shows")] = "",

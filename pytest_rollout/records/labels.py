@@ -13,6 +13,7 @@ from pytest_rollout.errors import SetupError, first_complaint
 from pytest_rollout.records.protocol import Arm, Frozen, Task
 from pytest_rollout.records.run import Run, row_key
 from pytest_rollout.records.store import replacing
+from pytest_rollout.records.videos import tasks_to_replay
 from pytest_rollout.text import seed_list, some
 
 LABELS_FILE = "labels.json"
@@ -48,13 +49,11 @@ class _Stored(Frozen):
 
 
 def find_episode(run: Run, name: str | None, arm: Arm, seed: int) -> tuple[Task, dict[str, Any]]:
-    """`name` is a task's label, or a part that only one label has."""
-    tasks = run.protocol.tasks
-    found = [t for t in tasks if t.label == name] or [t for t in tasks if (name or "") in t.label]
-    if len(found) != 1:
-        labels = some([shlex.quote(task.label) for task in found or tasks], most=20)
-        cause = "More than one task fits" if found else "No task fits"
-        raise SetupError(f"{cause}. Give --task one of: {labels or 'none, as this run has none'}.")
+    """Of the task that `rollout replay` would draw, if there is just one."""
+    found = tasks_to_replay(run, seed, name)
+    if len(found) > 1:
+        labels = some([shlex.quote(task.label) for task in found], most=20)
+        raise SetupError(f"More than one task has seed {seed}. Give --task one of: {labels}.")
     episodes = run.of(found[0], arm)
     for row in episodes.take(episodes["seed"] == seed).rows():
         return found[0], row

@@ -18,6 +18,7 @@ from pytest_rollout.report.page import commands
 from pytest_rollout.report.page.board import Board, Side
 from pytest_rollout.report.page.subject import Subject
 
+BARE = ("failed", "succeeded")
 URGENCY = ("broke", "miss", "fixed", "ok")
 
 
@@ -44,17 +45,22 @@ class Card(NamedTuple):
     clips: list[Clip]
     commands: dict[str, str]
 
+    @property
+    def has_details(self) -> bool:
+        """Other tools' files may say no more than the grid does."""
+        return bool(self.commands or self.clips) or any(
+            each.result not in BARE for each in self.accounts
+        )
+
 
 def result(row: Mapping[str, Any]) -> str:
-    if row["success"]:
-        return "succeeded"
-    return str(row.get("miss") or row.get("ending") or "failed")
+    return "succeeded" if row["success"] else str(row["miss"] or row["ending"] or "failed")
 
 
 def derived(row: Mapping[str, Any]) -> str:
     """What the rules made of a failure."""
-    stage = row.get("stage") and f"last stage: {row['stage']}"
-    return "" if row["success"] else ", ".join(filter(None, [row.get("category"), stage]))
+    stage = row["stage"] and f"last stage: {row['stage']}"
+    return "" if row["success"] else ", ".join(filter(None, [row["category"], stage]))
 
 
 @dataclass(frozen=True)

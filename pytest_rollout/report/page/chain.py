@@ -28,7 +28,7 @@ def _environment(subject: Subject) -> Link:
     source, runtime = subject.run.source, subject.run.protocol.runtime
     if source:
         facts = [f"{name}: {value}" for name, value in source.setting.items()]
-        gap = "The files do not record the machine or the code, so the runtime is unverified."
+        gap = "Another tool ran it, so the machine and the code that really ran are unverified."
         return Link("Environment", facts, [gap])
     simulators = _distinct(task.setting.simulator for task in subject.tasks if task.setting)
     named = (f"{name} {value}" for name, value in runtime.items() if isinstance(value, str))

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pytest_rollout.records.protocol import REFERENCE, Arm, Task
+from pytest_rollout.records.stages import stages_of
 from pytest_rollout.report.page.subject import Subject
 from pytest_rollout.text import some
 
 HEADINGS = {"stage": "Last stage reached", "category": "Category", "ending": "Ending"}
 REJECTED = "rejected by the test's body"
-UNKNOWN = {"stage": "none", "category": "not derived", "ending": "not recorded"}
+UNKNOWN = {"stage": "not derived", "category": "not derived", "ending": "not recorded"}
 
 
 class Breakdown(NamedTuple):
@@ -37,7 +38,7 @@ def groups(subject: Subject) -> Iterator[Group]:
     alike = defaultdict(list)
     for task in subject.tasks:
         arms = tuple(arm for arm in subject.arms if len(subject.run.of(task, arm)))
-        alike[task.condition, _stages(task), arms].append(task)
+        alike[task.condition, stages_of(subject.run.protocol, task), arms].append(task)
     for (condition, stages, arms), tasks in alike.items():
         counts = {c: {arm: _count(subject, tasks, arm, c) for arm in arms} for c in HEADINGS}
         known = [column for column in HEADINGS if any(map(any, counts[column].values()))]
@@ -50,10 +51,6 @@ def groups(subject: Subject) -> Iterator[Group]:
                 {arm: sum(len(subject.run.of(task, arm)) for task in tasks) for arm in arms},
                 [_breakdown(c, counts[c], stages if c == "stage" else ()) for c in columns],
             )
-
-
-def _stages(task: Task) -> tuple[str, ...]:
-    return ()
 
 
 def _count(subject: Subject, tasks: Sequence[Task], arm: Arm, column: str) -> Counter[str | None]:
@@ -71,9 +68,8 @@ def _breakdown(
     column: str, counts: dict[Arm, Counter[str | None]], order: Sequence[str]
 ) -> Breakdown:
     commonest = [value for value, _ in sum(counts.values(), Counter()).most_common()]
-    first = [None] if order and None in commonest else []
     rows = {
         value or UNKNOWN[column]: {arm: each[value] for arm, each in counts.items()}
-        for value in (*first, *order, *commonest)
+        for value in (*order, *commonest)
     }
     return Breakdown(HEADINGS[column], rows)

@@ -38,11 +38,12 @@ def render(subject: Subject, out: Path, conclusion: Conclusion) -> tuple[str, st
         "boards": shown,
         "grids": grids.grids(shown, cards),
         "any_seed": grids.ANY_SEED,
-        "cards": cards.most_telling(shown, MOST_CARDS),
+        "cards": [each for each in cards.most_telling(shown, MOST_CARDS) if each.has_details],
         "flips": {o: sum(len(b.seeds_that(o)) for b in shown) for o in ("broke", "fixed", "miss")},
         "is_paired": any(board.other for board in shown),
         "repeats": list(terminal._repeats(run, subject.tasks)),
         "groups": list(failures.groups(subject)),
+        "is_derived": any(run.episodes["stage"]) or any(run.episodes["category"]),
         "most_groups": MOST_GROUPS,
         "labelled": list(cards.labelled(shown)),
         "chain": links,
@@ -70,10 +71,9 @@ def _head(subject: Subject) -> dict[str, Any]:
     run, decision = subject.run, subject.decision
     first, *reasons = terminal.conclusion(decision)
     verdict, _, reason = first.partition(": ")
-    strict = (task for task in subject.tasks if task.must_always_pass)
-    has_failed = subject.exit_code or any(
-        not run.of(t, "candidate")["success"].all() for t in strict
-    )
+    if run.source and decision.verdict is None:
+        reason = "These are the results of one version. To judge it, give a baseline or --min-rate."
+    has_failed = subject.exit_code or any(map(subject.breaks_its_rule, subject.tasks))
     is_overruled = bool(has_failed) and decision.verdict in (Verdict.SHIP, None)
     return {
         "verdict": verdict,

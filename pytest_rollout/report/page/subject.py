@@ -53,6 +53,11 @@ class Subject:
         """What an episode's number is."""
         return "position" if self.run.source and self.run.source.seeds == "none" else "seed"
 
+    def breaks_its_rule(self, task: Task) -> bool:
+        """Every seed of a test with no gate must succeed. Other tools' tasks have no such rule."""
+        is_strict = task.must_always_pass and not self.run.source
+        return is_strict and not self.run.of(task, "candidate")["success"].all()
+
     def home(self, arm: Arm) -> tuple[Path | None, Arm]:
         """The folder that holds an arm's episodes, and the arm's name there."""
         if "baseline" in self.folders:

@@ -21,7 +21,7 @@ function account(side, index, seed) {
     make("dd", {},
       make("span", { className: success ? "" : "failed" }, result),
       derived && make("span", { className: "derived" }, derived),
-      label && make("span", { className: "label written" }, make("b", {}, label), ` ${note}`, by && ` (${by})`)),
+      label && make("span", { className: "label written" }, make("b", {}, label), note && ` ${note}`, by && ` (${by})`)),
   ];
 }
 
