@@ -99,6 +99,19 @@ def test_two_runs_show_each_one_s_clips_and_labels_and_keep_their_own_reports(pr
     assert markdown(project.path / "new").startswith("# SHIP\n")
 
 
+def test_a_merged_run_has_its_shards_clips(project):
+    project.suite("@pytest.mark.rollout(seeds=4, min_rate=0.9)\ndef test_it(episode): pass")
+    for part in (1, 2):
+        project.run(f"--rollout-shard={part}/2", f"--rollout-out={part}", policy="toy:half")
+    clip = video_path(project.path / "2", "test_it", 1003)
+    clip.parent.mkdir(exist_ok=True)
+    clip.touch()
+    assert "--rollout-shard=2/2" in markdown(project.path / "2")
+    assert "Report: all/report.html" in rollout("merge", "1", "2", "--out=all").stdout
+    assert f"[Video](videos/{clip.name})" in markdown(project.path / "all")
+    assert "--rollout-shard" not in markdown(project.path / "all")
+
+
 def test_a_ship_beside_a_failed_test_is_not_shown_as_green(tmp_path):
     store(detailed_run("+" * 64), tmp_path, tests_exit_code=1)
     rollout("report", tmp_path)

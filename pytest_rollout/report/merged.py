@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pytest_rollout.errors import SetupError
@@ -12,7 +13,9 @@ from pytest_rollout.records.folder import RunFolder
 from pytest_rollout.records.protocol import Protocol
 from pytest_rollout.records.run import NO_EPISODES, Run
 from pytest_rollout.records.store import RUN_FILE, read_run
+from pytest_rollout.records.videos import VIDEO_FOLDER
 from pytest_rollout.report import junit
+from pytest_rollout.report.page import HTML_FILE
 from pytest_rollout.report.publish import XML_FILE, Outcome
 
 
@@ -30,6 +33,9 @@ def publish_merge(paths: Sequence[Path], folder: RunFolder, xml: Path | None) ->
         outcome, paths = Outcome.of(Run(Protocol(), NO_EPISODES, problems=[str(error)]), 0), []
     if outcome.decision.verdict is Verdict.COLLECT_MORE:
         outcome.conclusion.append("Resume each shard with twice the seeds, and merge again.")
+    for path in paths:
+        with suppress(OSError):  # A shard may have no clips, and `rollout replay` can draw any.
+            shutil.copytree(path / VIDEO_FOLDER, folder.path / VIDEO_FOLDER, dirs_exist_ok=True)
     outcome.store(folder, paths)
     junit.join([path / XML_FILE for path in paths], folder.path / XML_FILE)
     junit.add_verdict(
@@ -39,5 +45,7 @@ def publish_merge(paths: Sequence[Path], folder: RunFolder, xml: Path | None) ->
         xml.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(folder.path / XML_FILE, xml)
     outcome.conclusion.append(f"Record: {folder.path / RUN_FILE}")
+    if (folder.path / HTML_FILE).exists():
+        outcome.conclusion.append(f"Report: {folder.path / HTML_FILE}")
     folder.release()
     return outcome

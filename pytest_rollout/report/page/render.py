@@ -47,6 +47,7 @@ def render(subject: Subject, out: Path, conclusion: Conclusion) -> tuple[str, st
         "most_groups": MOST_GROUPS,
         "labelled": list(cards.labelled(shown)),
         "chain": links,
+        "gaps": [link.name for link in links if link.gaps],
         "claim": chain.claim(subject, links),
         "limits": list(chain.limits(subject, links)),
         "steps": list(commands.reproduction(subject)),
