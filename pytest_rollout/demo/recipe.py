@@ -132,11 +132,19 @@ def drop_cloud_settings(path: Path) -> None:
     path.write_text(json.dumps(settings, indent=4) + "\n")
 
 
-def main(work: Path) -> None:
+def record_fruits(work: Path) -> None:
     # A longer dwell keeps the release and the retreat in the demonstrations.
     scenes = [PickPlace(pick=fruit, dwell_seconds=1.0) for fruit in FRUITS]
     record(work / "dataset", scenes, TRAINING_SEEDS)
-    train(work, SMALL_ACT, STEPS["trained"], rate=1.5e-3, save_freq=100, batch_size=64)
+
+
+def train_small_act(work: Path, steps: int, **options: object) -> None:
+    train(work, SMALL_ACT, steps, 1.5e-3, batch_size=64, **options)
+
+
+def main(work: Path) -> None:
+    record_fruits(work)
+    train_small_act(work, STEPS["trained"], save_freq=100)
     for name, step in STEPS.items():
         saved = work / "run" / "checkpoints" / f"{step:06d}" / "pretrained_model"
         install(saved, FOLDER / "checkpoints" / name)

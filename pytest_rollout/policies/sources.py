@@ -4,6 +4,7 @@ import inspect
 import os
 import pkgutil
 import re
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -12,10 +13,11 @@ from pytest_rollout.policies.base import Policy
 from pytest_rollout.policies.checkpoint import Checkpoint
 from pytest_rollout.policies.function import FunctionPolicy
 from pytest_rollout.policies.lerobot_policy import LeRobotPolicy
+from pytest_rollout.policies.routed import RoutedPolicy
 
 
 def open_policy(source: object, dataset: str | None = None, fps: float | None = None) -> Policy:
-    """Open a checkpoint, a training run, `org/name@revision`, `module:factory` or `demo:NAME`."""
+    """Open a checkpoint, training run, release, `org/name@revision`, `module:factory` or demo."""
     if isinstance(source, Policy):
         source.fps = source.fps or fps
         return source
@@ -31,6 +33,9 @@ def open_policy(source: object, dataset: str | None = None, fps: float | None = 
         return policy
     if re.fullmatch(r"[\w.]+:[\w.]+", name) and not Path(name).exists():
         return open_policy(call_factory(name), dataset, fps)
+    if name.endswith(".json") and not Path(name).is_dir():
+        opener = partial(open_policy, dataset=dataset, fps=fps)
+        return RoutedPolicy(Path(name).expanduser(), opener)
     return LeRobotPolicy(Checkpoint.find(name), dataset, fps)
 
 

@@ -78,7 +78,7 @@ class Ledger:
             ) from error
 
     def append(self, entries: Iterable[Mapping[str, Any]]) -> Link:
-        """Add lines and return the new head. It reads only the last line, however many there are."""
+        """Add lines and return the new head. Of the old lines, it reads only the last."""
         with self.held(), self.path.open("rb+") as file:
             head = self._seek_end(file)
             for entry in entries:
