@@ -122,7 +122,7 @@ def _destination(out: Path | None, own: Path | None, words: Sequence[str]) -> Pa
     from pytest_rollout.records.store import RUN_FILE
 
     if out is None:
-        readable = re.sub(r"[^A-Za-z0-9]+", "-", Path(words[0]).stem).strip("-")[:40]
+        readable = re.sub(r"[^A-Za-z0-9]+", "-", Path(words[0]).resolve().stem).strip("-")[:40]
         digest = hashlib.sha256(ascii(words).encode()).hexdigest()[:6]
         return own or Path("rollout-results") / f"report-{readable}-{digest}"
     if (out / RUN_FILE).exists() and out.resolve() != own:

@@ -31,11 +31,12 @@ def _environment(subject: Subject) -> Link:
         gap = "Another tool ran it, so the machine and the code that really ran are unverified."
         return Link("Environment", facts, [gap])
     simulators = _distinct(task.setting.simulator for task in subject.tasks if task.setting)
-    named = (f"{name} {value}" for name, value in runtime.items() if isinstance(value, str))
+    known = {name: value for name, value in runtime.items() if value != "unknown"}
+    named = (f"{name} {value}" for name, value in known.items() if isinstance(value, str))
     facts = [f"Simulator: {some(simulators)}"] if simulators else []
     code, gaps = runtime.get("code", "unknown"), []
-    if not simulators:
-        gaps.append("No simulator is on record as having run.")
+    if not simulators or "unknown" in simulators:
+        gaps.append("The record does not say which simulator ran, so others cannot match it.")
     if code == "unknown":
         gaps.append("The suite's code is in no git commit, so others cannot check it out.")
     elif code.endswith("-dirty"):
