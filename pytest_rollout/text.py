@@ -24,6 +24,11 @@ def rate_with_interval(successes: int, episodes: int, interval: tuple[float, flo
     return f"{successes}/{episodes} {successes / episodes:.0%} [{low}, {high}]" if episodes else "-"
 
 
+def one_line(name: str) -> str:
+    """A name from a file, with nothing in it that a terminal or a CI log would act on."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(name.split()))
+
+
 def some(items: Sequence[str], separator: str = ", ", most: int = 6) -> str:
     rest = [f"and {len(items) - most} more"] if len(items) > most else []
     return separator.join([*items[:most], *rest])

@@ -66,3 +66,4 @@ echo "Installing Python packages (several GB the first time)"
 # Without bytecode, the first run imports several times more slowly.
 uv pip install --quiet --compile-bytecode --python .venv/bin/python \
   --constraint constraints.txt --editable '.[all]' --group dev
+.venv/bin/python -m compileall -q pytest_rollout

@@ -121,3 +121,8 @@ def project(pytester, monkeypatch):
     # pytester moves HOME, which would make Genesis compile its kernels again for every test.
     monkeypatch.setenv("HOME", REAL_HOME)
     return Project(pytester)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

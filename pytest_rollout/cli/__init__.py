@@ -1,5 +1,8 @@
 """The `rollout` command. Each subcommand parses, calls and prints."""
 
+import gc
+import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -48,3 +51,14 @@ app = typer.Typer(cls=Commands, no_args_is_help=True, **STYLE)
 @app.callback()
 def rollout() -> None:
     """Set up suites, check checkpoints and judge results. To evaluate a checkpoint, run pytest."""
+
+
+def main() -> None:
+    # Imports make many lasting objects, which the collector would scan again and again.
+    gc.set_threshold(500_000)
+    if not set(sys.argv[1:2]) & set(STARTS_PYTEST):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our matrices are too small to share.
+    try:
+        app()
+    finally:
+        gc.freeze()

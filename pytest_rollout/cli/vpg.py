@@ -28,7 +28,7 @@ def report(
     output: Annotated[Path | None, typer.Option(help="Also save the report here")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give a test session's completion, grasp success, action efficiency and grasp-to-push ratio."""
+    """Give a session's completion, grasp success, action efficiency and grasp-to-push ratio."""
     from pytest_rollout.readers.vpg import Trials
     from pytest_rollout.report.vpg import vpg_json, vpg_lines
 

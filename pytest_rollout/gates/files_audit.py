@@ -45,8 +45,8 @@ def _seeds(runs: Mapping[str, Run]) -> Iterator[str]:
         if source.seeds != "none" and run.episodes["seed"].min() == FIRST_SEED
     ]:
         yield (
-            f"The seeds of {some(default)} start at {FIRST_SEED}, LeRobot's default. They pair with "
-            "other default runs, but are not fresh seeds for a checkpoint that was chosen on them."
+            f"The seeds of {some(default)} start at {FIRST_SEED}, LeRobot's default. They pair "
+            "with other default runs, but are not fresh for a checkpoint that was chosen on them."
         )
 
 

@@ -43,6 +43,8 @@ def join_imported(baseline: Run, candidate: Run, pairing: Pairing) -> Run:
         pairs, why = None, "Unpaired, since not every episode has its seed."
         if not (old.is_counts or new.is_counts):
             why += " If both met the same starts in the same order, give --pair-by-position."
+    if pairs and all(np.array_equal(a["success"], b["success"]) for a, b in pairs.values()):
+        notices.append("The two agree on every episode. Check that they are not one evaluation.")
     policies = {"baseline": {"name": baseline.name}, "candidate": {"name": candidate.name}}
     planned, parts = [], []
     for task, (before, after) in zip(tasks, (pairs or arms).values(), strict=True):

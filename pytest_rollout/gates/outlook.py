@@ -15,12 +15,15 @@ from pytest_rollout.records.protocol import REFERENCE, Protocol, Task
 from pytest_rollout.text import count, percent
 
 DRAWS = 400
+MOST_TASK_DRAWS = 200_000
 TOO_SMALL = "it needs more seeds: this suite is too small ever"
 
 
 def chance_to_settle(gates: Gates) -> float:
     """Simulates the next look, with each rate as uncertain as this look leaves it."""
-    verdicts = gates.doubled(np.random.default_rng(0), DRAWS).verdict
+    tasks = sum(len(gate.tasks) for gate in gates.comparisons) + 1
+    draws = int(np.clip(MOST_TASK_DRAWS // tasks, 20, DRAWS))
+    verdicts = gates.doubled(np.random.default_rng(0), draws).verdict
     return float(np.isin(verdicts, [Verdict.SHIP, Verdict.HOLD]).mean())
 
 

@@ -150,7 +150,7 @@ class Totals(Tally):
         return Floor(name, rate, self._look(tasks[0], len(own)), own.sum(), len(own))
 
     def _flips(self, tasks: Sequence[Task], rounds: Numbers) -> tuple[Look, Flips, Flips]:
-        counts = []
+        counts: Numbers = []
         for task in tasks:
             new, old = (self._episodes[task.key, arm]["success"] for arm in task.arms)
             counts.append((len(new), np.count_nonzero(old > new), np.count_nonzero(new > old)))
@@ -168,7 +168,8 @@ def distinct_starts(tasks: Sequence[Task]) -> int:
     """At most how many the tasks have, known before any is drawn. Equal settings share theirs."""
     seeds: Counter[str] = Counter()
     for task in tasks:
-        seeds |= {repr(task.setting or task.name): task.seeds}
+        setting = repr(task.setting or task.name)
+        seeds[setting] = max(seeds[setting], task.seeds)
     return seeds.total()
 
 

@@ -13,7 +13,7 @@ from pytest_rollout.readers.evaluation import Evaluation
 from pytest_rollout.readers.kinds import read_file
 from pytest_rollout.readers.reading import Reading as Reading
 from pytest_rollout.records.run import Run
-from pytest_rollout.text import some
+from pytest_rollout.text import one_line, some
 
 AS_IT_COMES = Reading()
 ARMS = "baseline", "candidate"
@@ -55,8 +55,8 @@ def read_arms(
         elif not (baseline or candidate):
             names = some([shlex.quote(name) for name in after], most=20)
             raise SetupError(
-                f"Which versions in {paths[0]} are to be compared? Give --baseline and --candidate, "
-                f"from: {names}."
+                f"Which versions in {paths[0]} are to be compared? Give --baseline and "
+                f"--candidate, from: {names}."
             )
         # Of two versions, naming one is naming both.
         if baseline:
@@ -85,7 +85,7 @@ def choose(runs: dict[str, Run], name: str | None, where: object, option: str) -
             return last[0]
     alike = [key for key in runs if name is not None and key.casefold() == name.casefold()]
     if name in runs or len(alike) == 1:
-        return name if name in runs else alike[0]  # type: ignore[return-value]
+        return name if name in runs else alike[0]
     found = f"has no version {name!r}" if name else "has more than one version"
     names = some([shlex.quote(key) for key in runs], most=20)
     raise SetupError(f"{where} {found}. Give {option} one of: {names}.")
@@ -107,7 +107,7 @@ def _found(
             found = read_file(own, file, reading)
             if isinstance(found, Run):
                 yield own, found
-            elif len(found) == 1 and found[0].name == own:
+            elif len(found) == 1 and found[0].name == one_line(own):
                 single[place] = found[0]
             else:
                 prefix = f"{own}/" if len(files) > 1 else ""

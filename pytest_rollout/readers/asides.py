@@ -11,18 +11,16 @@ from pytest_rollout.readers.roles import Roles
 from pytest_rollout.readers.sheet import Column, Sheet
 from pytest_rollout.readers.tallies import Tallies
 
-LABELS = ("version", "suite", "task", "episode", "seed")
-
 
 def repeated_headers(sheet: Sheet) -> NDArray[Any]:
     """As joining files end to end leaves them."""
     if len(sheet.columns) < 2 or not all(c.header in c.texts for c in sheet.columns[1:]):
         return np.zeros(len(sheet.rows), bool)
-    return np.all([c.map(c.header.__eq__) for c in sheet.columns[1:]], axis=0)  # type: ignore[no-any-return]
+    return np.all([c.map(c.header.__eq__) for c in sheet.columns[1:]], axis=0)
 
 
 def remarks(sheet: Sheet, is_blank: NDArray[Any]) -> NDArray[Any]:
-    """Comments, and sentences under the last result. `is_blank` marks rows with no outcome."""
+    """Comments, units, and sentences under the last result. `is_blank` is for no outcome."""
     first, *others = sheet.columns
     if not is_blank.any():
         return is_blank
@@ -30,32 +28,26 @@ def remarks(sheet: Sheet, is_blank: NDArray[Any]) -> NDArray[Any]:
     is_alone = np.all([is_blank, *(column.map(cells.is_blank) for column in others)], axis=0)
     is_new = ~np.isin(first.codes, first.codes[~is_blank])
     is_sentence = is_below & is_alone & is_new & first.map(lambda text: " " in text)
-    return np.asarray(is_sentence | (is_blank & first.map(lambda text: text.startswith("# "))))
+    is_units = is_alone & first.map("".__eq__) & bool(others)
+    is_comment = is_blank & first.map(lambda text: text.startswith("# "))
+    return np.asarray(is_sentence | is_units | is_comment)
 
 
 def totals(roles: Roles) -> tuple[NDArray[Any], NDArray[Any]]:
     """The rows that are labelled as a total or a mean, and of those the means."""
-    labels = [roles.sheet.columns[0], *(c for role in LABELS for c in roles.candidates(role))]
+    groups = [column for role in ("version", "suite", "task") for column in roles.candidates(role)]
+    ids = [column for role in ("episode", "seed") for column in roles.candidates(role)]
     found, means = np.zeros((2, len(roles.sheet.rows)), bool)
-    for column in labels:
-        if words := {t for t in column.texts if not t[:1].isdecimal() and cells.is_total(t)}:
-            marked = column.map(words.__contains__)
-            # A column that says "all" on every row labels nothing.
-            found |= marked & ~marked.all()
-            means |= column.map(lambda text: text in words and cells.is_mean(text))
-    if found.any():  # A name on several rows of one version and task is a task's own.
-        keys = [column.codes[found] for column in labels if not _is_numbering(roles, column)]
-        _, kinds, sizes = np.unique(
-            [*keys, found[found]], axis=1, return_inverse=True, return_counts=True
-        )
+    for column in (roles.sheet.columns[0], *groups, *ids):
+        words = {text for text in column.texts if not text[:1].isdecimal() and cells.is_total(text)}
+        if words and len(column.texts) > 1:  # A column that says "all" on every row labels nothing.
+            found |= column.map(words.__contains__)
+            means |= column.map(set(filter(cells.is_mean, words)).__contains__)
+    if found.any() and groups:  # A name that many rows of one version share is a task's own.
+        keys = [column.codes[found] for column in groups]
+        _, kinds, sizes = np.unique(keys, axis=1, return_inverse=True, return_counts=True)
         found[found] = sizes[kinds.ravel()] <= 2
     return found, means & found
-
-
-def _is_numbering(roles: Roles, column: Column) -> bool:
-    """Whether it numbers the episodes, and labels no total."""
-    is_id = any(column is each for role in ("episode", "seed") for each in roles.candidates(role))
-    return is_id and not any(map(cells.is_total, column.texts))
 
 
 def contradictions(
@@ -81,6 +73,5 @@ def contradictions(
 def unlabelled_total(tallies: Tallies) -> bool:
     """Whether the last row is the sum of two or more others."""
     return len(tallies.episodes) > 2 and all(
-        column[-1] == column[:-1].sum() > 0
-        for column in tallies[:2]  # type: ignore[union-attr]
+        column[-1] == column[:-1].sum() > 0 for column in tallies[:2]
     )

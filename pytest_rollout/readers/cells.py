@@ -46,11 +46,12 @@ def outcome(text: str) -> bool | None:
 
 
 def whole_numbers(texts: Sequence[str]) -> list[int | None]:
-    """None for what is not one. "1,000" can be 1 or 1000, unless its column has a "1,024"."""
+    """None for what is not one. "1,000" can be 1 or 1000, unless beside a "50" or a "1,024"."""
     odd = [text for text in texts if not (text.isdecimal() and len(text) < 30)]
     if not odd:
         return list(map(int, texts))
-    is_grouped = any(GROUPED.fullmatch(t) and not re.fullmatch(r"\d+[,.]000", t) for t in odd)
+    grouped = (text for text in odd if GROUPED.fullmatch(text))
+    is_grouped = len(odd) < len(texts) or not all(re.fullmatch(r"\d+[,.]000", t) for t in grouped)
 
     def parse(text: str) -> int | None:
         if GROUPED.fullmatch(text):

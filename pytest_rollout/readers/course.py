@@ -1,6 +1,7 @@
 """The evaluation report and the `sweep.json` of the RoboGenesis-101 course."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +17,8 @@ TASKS = "Each picked object is a task, so episodes pair on their seed and their 
 Fields = dict[str, Any]
 
 
-class _Row(BaseModel):
+@dataclass(slots=True)
+class _Row:
     seed: int
     pick: str
     success: bool

@@ -13,7 +13,7 @@ from pytest_rollout.readers.reading import MAX_EPISODES, MAX_GROUPS, Reading, ch
 from pytest_rollout.records.protocol import REFERENCE, Protocol, Task
 from pytest_rollout.records.run import Episodes, Run
 from pytest_rollout.records.source import UNNAMED, Source
-from pytest_rollout.text import count, seed_list, some
+from pytest_rollout.text import count, one_line, seed_list, some
 
 RATE_ROUNDING = 0.00051
 """Headers often give a percentage to one decimal."""
@@ -32,6 +32,9 @@ class Evaluation:
     counted: int = 0
     """Episodes that were given as counts, which a small file can make very many."""
 
+    def __post_init__(self) -> None:
+        self.name = one_line(self.name)
+
     def add(self, task: str, success: Any, **columns: Any) -> None:
         """A column that is None is left out. An outcome that is None was not measured."""
         arrays = {name: _array(name, each) for name, each in columns.items() if each is not None}
@@ -40,6 +43,7 @@ class Evaluation:
             self.doubt_missing(f"{count(blank, 'episode')} of {task}")
             episodes = episodes.take(np.array([each is not None for each in success]))
         if len(episodes):
+            task = one_line(task)
             self.tasks[task] = self.tasks[task] + episodes if task in self.tasks else episodes
 
     def add_counts(self, task: str, successes: int, episodes: int) -> None:

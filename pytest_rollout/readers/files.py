@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
 from pydantic import ValidationError
 from pydantic_core import from_json
 
@@ -16,8 +17,6 @@ LFS_POINTER = b"version https://git-lfs"
 
 def read_utf8(path: Path) -> bytes:
     """The file's text as UTF-8, from any encoding that Excel or PowerShell saves."""
-    from charset_normalizer import from_bytes
-
     try:
         check_size(path, path.stat().st_size, MAX_BYTES, "bytes")
         content = path.read_bytes()
@@ -34,7 +33,7 @@ def read_utf8(path: Path) -> bytes:
     return content if best.encoding == "ascii" else str(best).encode()
 
 
-def parse_json(text: bytes, where: object) -> Any:
+def parse_json(text: bytes | str, where: object) -> Any:
     try:
         return from_json(text)
     except ValueError as error:

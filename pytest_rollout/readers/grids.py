@@ -54,7 +54,10 @@ def workbook(path: Path, reading: Reading) -> Sheet:
         _check_unpacked_size(path)
         book = CalamineWorkbook.from_path(path)
         names = [name for name in book.sheet_names if reading.sheet in (None, name)]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+            for name in names
+        }
     except (CalamineError, OSError, zipfile.BadZipFile) as error:
         raise SetupError(f"Cannot read the workbook {path}: {error}. Save it again.") from error
     filled = [name for name, sheet in sheets.items() if sheet.start]
@@ -131,7 +134,7 @@ def _sheet(name: str, rows: Iterator[Row], reading: Reading, note: str) -> Sheet
     for chunk in chunks(chain(head[place + 1 :], rows)):
         if set(map(len, chunk)) != {width}:
             chunk = [_fitted(row, width, name, done + i) for i, row in enumerate(chunk, 1)]
-        is_filled = np.fromiter(map(list.count, chunk, repeat("")), int) < width  # type: ignore[arg-type]
+        is_filled = np.array([row.count("") for row in chunk]) < width
         numbers.append(np.flatnonzero(is_filled) + done + 1)
         check_size(name, done := done + len(chunk), MAX_EPISODES, "rows")
         filled = chunk if is_filled.all() else list(compress(chunk, is_filled))
@@ -156,12 +159,13 @@ def _unmerged(sheet: Any) -> Iterator[Row]:
     """A cell that is merged down over several rows is in each of them."""
     merged = [(top, bottom) for top, bottom in sheet.merged_cell_ranges or [] if bottom[0] > top[0]]
     if not merged:
-        return iter(sheet.iter_rows())
+        yield from sheet.iter_rows()
+        return
     rows = sheet.to_python(skip_empty_area=False)
     for (top, column), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
-    return iter(rows)
+    yield from rows
 
 
 def _check_unpacked_size(path: Path) -> None:

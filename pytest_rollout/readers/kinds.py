@@ -33,14 +33,14 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
     if path.suffix.lower() in WORKBOOKS:
         return tabulated("workbook", grids.workbook(path, reading))
     text = read_utf8(path)
-    if not re.match(rb"\s*(\{|\[\s*[\[\]{])", text) and path.suffix.lower() != ".json":
+    if not re.match(rb"\s*(\{|\[\s*[\[\]{])", text) and ".json" not in path.suffix.lower():
         return tabulated("table", grids.delimited(str(path), text, reading))
 
     # Each of these builds its pydantic models when imported, which a table need not wait for.
     from pytest_rollout.readers import course, lerobot, orbit, training
 
     rows: Iterator[tuple[int, Any]]
-    if re.match(rb"\s*\{[^\n]*\}\s*\n\s*\{", text):
+    if re.match(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", text):
         rows = _lines(path, text)
     elif isinstance(document := parse_json(text, path), list):
         rows = enumerate(document, 1)
@@ -50,7 +50,6 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
         sheet = grids.records(str(path), _listed(path, document.get("episodes")), reading)
         return tabulated("sweep", replace(sheet, headers=[]))
     elif str(document.get("format")).startswith("pytest-rollout."):
-        del text
         return run_of(document, path)
     elif document.get("schema_name") == course.SCHEMA:
         return [course.report(name, path, document)]
@@ -70,7 +69,7 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
 
 
 def _lines(path: Path, text: bytes) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(io.BytesIO(text), 1):
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(text), "utf-8"), 1):
         try:
             yield number, from_json(line)
         except ValueError:

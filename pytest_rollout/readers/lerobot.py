@@ -1,6 +1,7 @@
 """LeRobot's `eval_info.json`, in each shape that it has had."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +16,8 @@ KEYS = {"per_task", "per_group", "overall", "per_episode", "aggregated"}
 Count = Annotated[int, Field(ge=0, le=2**40)]
 
 
-class _Episode(BaseModel):
+@dataclass(slots=True)  # A model for each of a million episodes would take a gigabyte.
+class _Episode:
     success: bool | None = None
     seed: int | None = None
 

@@ -86,7 +86,9 @@ class _Table:
         for rows in groups:
             version = self._version[rows[0]] if self._version else name
             task = self._task[rows[0]] if self._task else UNNAMED
-            each = found.setdefault(version, Evaluation(version, source, {}, [*self._problems]))
+            if version not in found:
+                found[version] = Evaluation(version, source, problems=[*self._problems])
+            each = found[version]
             if order is not None and seeds is None:
                 rows = rows[np.argsort(order[rows], kind="stable")]
             self._add(each, task, rows, columns)
@@ -146,13 +148,13 @@ class _Table:
 
     def _check_counts(self, place: int, is_summed: NDArray[Any], is_total: NDArray[Any]) -> None:
         sheet, (successes, episodes, _) = self._sheet, self._tallies
-        if is_total[is_summed].any():
+        if is_total[is_summed].any() and not tallies.is_rate(self._roles, sheet.columns[place]):
             roles = replace(self._whole, sheet=self._whole.sheet.take(is_summed))
             counted = tallies.of_counts(roles, roles.sheet.columns[place])
             groups = list(filter(None, (roles.version(True), roles.task(), roles.first("suite"))))
             found = asides.contradictions(roles.sheet, counted, is_total[is_summed], groups)
             self._problems += list(found)[:3]
-        elif asides.unlabelled_total(self._tallies):
+        elif not is_total.any() and asides.unlabelled_total(self._tallies):
             raise SetupError(
                 f"Is row {sheet.rows[-1]} of {sheet.name} a total? It is the sum of the others. "
                 "If so, label it Total; if not, move it above another row."
@@ -189,7 +191,7 @@ class _Table:
         earliest = np.full(len(version.texts), len(dates.texts))
         np.minimum.at(earliest, version.codes, ranks)
         dated = dict(zip(version.texts, earliest.tolist(), strict=True))
-        return sorted(found.values(), key=lambda each: dated[each.name])
+        return [found[name] for name in sorted(found, key=dated.__getitem__)]
 
     def _columns(self, used: dict[str, Column | None]) -> Iterator[str]:
         if roles := [f"{role} is {column.header}" for role, column in used.items() if column]:

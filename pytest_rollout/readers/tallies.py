@@ -25,7 +25,7 @@ def holds_counts(roles: Roles, outcome: Column) -> bool:
     texts = [text for text in outcome.texts if not cells.is_blank(text)]
     if roles.reading.success_values or not texts:
         return False
-    if _is_rate(roles, outcome) or cells.FRACTION.fullmatch(texts[0]):
+    if is_rate(roles, outcome) or cells.FRACTION.fullmatch(texts[0]):
         return True
     if not (roles.first("episodes") or _failures(roles)):
         return False
@@ -74,7 +74,7 @@ def of_counts(roles: Roles, outcome: Column) -> Tallies:
             raise sheet.refusal(outcome, bad, ". Write it as successes/episodes, as in 45/50.")
         successes, episodes = outcome.map(lambda text: cells.FRACTION.findall(text)[0], int).T
         note = f"{outcome.header} is successes/episodes"
-    elif _is_rate(roles, outcome):
+    elif is_rate(roles, outcome):
         if not total:
             raise SetupError(
                 f"{sheet.name} has rates but not their numbers of episodes, and 9/10 is not the "
@@ -94,7 +94,7 @@ def of_counts(roles: Roles, outcome: Column) -> Tallies:
     return Tallies(successes, episodes, f"Each row is a count: {note}.")
 
 
-def _is_rate(roles: Roles, column: Column) -> bool:
+def is_rate(roles: Roles, column: Column) -> bool:
     is_named = any(column is each for each in roles.candidates("rate"))
     return is_named or plain(column.header) in TIERS[0]["rate"] or column[0].endswith("%")
 

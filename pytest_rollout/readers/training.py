@@ -61,7 +61,8 @@ def annotate(found: Evaluation, path: Path) -> None:
         with expecting(f"a {KIND}", sidecar):
             result = ModelResult.model_validate(read_json(sidecar))
         known = {key: value for key, value in asdict(result.training).items() if value is not None}
-        training = replace(training, **known | {"step": training.step or result.final_step})
+        known["step"] = training.step or result.final_step
+        training = replace(training, **known)
         if (sidecar.parent == path.parent or parts == (FINAL,)) and result.percent is not None:
             _, episodes, rate = result.claims
             is_per_task = all(len(each) == episodes for each in found.tasks.values())
@@ -81,7 +82,7 @@ def _training(output: Path, parts: tuple[str, ...]) -> Training:
         m[1] for part in parts if (m := re.fullmatch(r"(?:eval|.*step)?[_-]?(\d{1,12})", part))
     ]
     step = steps[0] if steps else last if FINAL in parts else None
-    training = Training(step=step and int(step), last_step=last and int(last))  # type: ignore[arg-type]
+    training = Training(step=int(step) if step else None, last_step=int(last) if last else None)
     path = output / "checkpoints" / str(last) / "pretrained_model" / "train_config.json"
     if not path.is_file():
         return training

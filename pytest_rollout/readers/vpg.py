@@ -133,7 +133,7 @@ class Trials:
         }
 
     def _each(self, marks: NDArray[Any]) -> NDArray[Any]:
-        return np.diff(marks.cumsum()[self.ends - 1], prepend=0)
+        return np.asarray(np.diff(marks.cumsum()[self.ends - 1], prepend=0))
 
 
 def evaluation(name: str, folder: Path, reading: Reading) -> Evaluation:

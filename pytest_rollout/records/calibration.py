@@ -8,14 +8,13 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pytest_rollout.errors import SetupError, first_complaint
-from pytest_rollout.stats.retrain import beyond_floor, sigma_interval
 
 PUBLISHED = Path(__file__).with_name("published_sigma.csv")
 CREDIT = "Measured by ORBIT Research, and published in the README of orbit-eval."
 
 
 class Calibration(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     format: Literal["pytest-rollout.calibration/1"] = "pytest-rollout.calibration/1"
     name: str
@@ -66,6 +65,8 @@ class Calibration(BaseModel):
 
     @property
     def sigma_interval(self) -> tuple[float, float]:
+        from pytest_rollout.stats.retrain import beyond_floor  # Reading a run needs no SciPy.
+
         low, high = (beyond_floor(end, self.floor or 0) for end in self.spread_interval)
         return low, high
 
@@ -75,6 +76,8 @@ class Calibration(BaseModel):
 
 @cache
 def published() -> dict[str, Calibration]:
+    from pytest_rollout.stats.retrain import beyond_floor, sigma_interval
+
     figures = {}
     for row in csv.DictReader(PUBLISHED.read_text(encoding="utf-8").splitlines()):
         pp = {key: float(row[key]) / 100 for key in row if key.endswith("_pp") and row[key]}

@@ -122,14 +122,19 @@ def newcombe(old: Counts, new: Counts, z: float = Z_95) -> tuple[Numbers, Number
 
 def fisher(old: Counts, new: Counts) -> Numbers:
     """Fisher's exact one-sided p-value that `new` is worse, for each task."""
-    x0, n0, x1, n1 = (np.asarray(each)[..., None] for each in np.broadcast_arrays(*old, *new))
-    # The new arm's share of all successes, from the observed one down to a negligible tail.
-    reach = int(
-        min(x1.max(), np.max(np.maximum(x1 - (x0 + x1) * n1 / (n0 + n1), 0) + 5 * np.sqrt(n1)))
-    )
-    share = x1 - np.arange(reach + 1)
-    log_ways = _log_choose(n1, share) + _log_choose(n0, x0 + x1 - share)
-    return np.minimum(np.exp(log_ways - _log_choose(n0 + n1, x0 + x1)).sum(-1), 1)
+    x0, n0, x1, n1 = np.broadcast_arrays(*old, *new)
+    # Summed away from the mode, the terms only shrink. So a gain is found from its other tail.
+    is_drop = x1 * n0 <= x0 * n1
+    share, own, other = np.where(is_drop, [x1, n1, n0], [x0 - 1, n0, n1])
+    total = x0 + x1
+    first = _log_choose(own, share) + _log_choose(other, total - share)
+    term = np.exp(first - _log_choose(own + other, total))
+    tail = term
+    while (term > 1e-16 * tail).any():
+        ways = np.maximum(share, 0) * np.maximum(other - total + share, 0)
+        term = term * ways / ((own - share + 1) * (total - share + 1))
+        share, tail = share - 1, tail + term
+    return np.clip(np.where(is_drop, tail, 1 - tail), 0, 1)
 
 
 def _log_choose(n: Numbers, k: Numbers) -> Numbers:

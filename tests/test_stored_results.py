@@ -1,0 +1,124 @@
+"""`rollout compare`, `rollout release` and the Python API, on other tools' results."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from results import as_json, eval_info, first_eval_info, log, rollout, write
+from runs import make_run
+
+import pytest_rollout
+from pytest_rollout.gates.decision import decide
+
+pytestmark = pytest.mark.usefixtures("here")
+GOOD, BAD = "1" * 44 + "0" * 6, "0" * 50
+
+
+@pytest.mark.parametrize(
+    "tasks", [["+" * 60], ["+b+f-" * 8, "bb+-b" * 8], ["b" * 9 + "+" * 11] * 3]
+)
+@pytest.mark.parametrize("pairing", ["auto", "none"])
+def test_a_table_gets_the_verdict_that_the_same_episodes_get_from_pytest(tasks, pairing):
+    run = replace(make_run(*tasks), unpaired=pairing == "none")
+    rows = [f"{r['arm']},{r['task']},{r['seed']},{r['success']}" for r in run.episodes.rows()]
+    versions = pytest_rollout.read(write("t.csv", "\n".join(["version,task,seed,success", *rows])))
+    found = pytest_rollout.compare(versions["baseline"], versions["candidate"], pairing=pairing)
+    assert found.decision == decide(run)
+    flags = ["--unpaired"] * run.unpaired
+    assert rollout("compare", "t.csv", *flags).exit_code == found.verdict.exit_code
+
+
+def test_a_collapsed_task_holds_while_the_average_stands():
+    write("t.csv", log(a={"x": GOOD, "y": BAD}, b={"x": BAD, "y": GOOD}))
+    assert "--baseline and --candidate" in rollout("compare", "t.csv").stdout
+    found = as_json("compare", "t.csv", "--baseline", "a")
+    assert [found[key] for key in ("verdict", "pairs", "broke", "fixed")] == ["HOLD", 100, 44, 44]
+
+
+def test_different_tasks_are_invalid():
+    files = write("a.json", eval_info({1: "1" * 60})), write("b.json", eval_info({5: "1" * 60}))
+    result = rollout("compare", *files)
+    assert (result.exit_code, "only the candidate has shelf/5" in result.stdout) == (12, True)
+    assert rollout("compare", *files, "--allow", "task").exit_code == 0
+
+
+def test_seedless_files_pair_only_on_request_and_that_is_recorded():
+    files = write("a.json", eval_info({0: "1101"})), write("b.json", eval_info({0: "0111"}))
+    assert not as_json("compare", *files)["paired"]
+    found = as_json("compare", *files, "--pair-by-position")
+    assert (found["paired"], found["broke"], found["fixed"]) == (True, 1, 1)
+    assert "assumes that both met the same starts" in found["notices"][-1]
+
+
+@pytest.mark.parametrize(
+    ("candidate", "says"),
+    [
+        (eval_info({0: "1" * 30 + "0" * 30}), "sorted by outcome"),
+        (eval_info({0: "10"}), "cannot match"),
+        ({"per_task": [{"task_group": "shelf/0", "n_episodes": 60, "n_success": 9}]}, "Counts"),
+    ],
+)
+def test_positions_that_mean_nothing_do_not_pair(candidate, says):
+    files = write("a.json", eval_info({0: "1" * 31 + "0" * 29})), write("b.json", candidate)
+    result = rollout("compare", *files, "--pair-by-position")
+    assert (result.exit_code, says in result.stdout) == (12, True)
+
+
+def test_other_seeds_are_unpaired_and_a_shorter_run_pairs_on_what_it_has():
+    write("a.json", first_eval_info("1" * 40))
+    assert not as_json("compare", "a.json", write("b.json", first_eval_info("1" * 40, 0)))["paired"]
+    found = as_json("compare", "a.json", write("b.json", first_eval_info("1" * 20)))
+    assert found["pairs"] == 20
+    assert "20 episodes of the baseline" in found["notices"][-1]
+
+
+def test_a_candidate_whose_failures_went_missing_cannot_ship():
+    write("t.csv", log(v1={"x": "1" * 99}, v2={"x": "11 " * 33}))
+    result = rollout("release", "t.csv")
+    assert (result.exit_code, "lacks seeds 1002, 1005" in result.stdout) == (12, True)
+
+
+def test_one_file_is_not_its_own_baseline_but_can_meet_a_floor():
+    path = write("a.json", first_eval_info("1" * 60))
+    assert rollout("compare", path, path).exit_code == 12
+    assert rollout("compare", path).exit_code == 2
+    assert rollout("compare", path, "--min-rate", 0.8).exit_code == 0
+
+
+def test_release_answers_first_and_counts_what_the_average_hid():
+    versions = {
+        "v10": {"x": GOOD, "y": BAD, "z": GOOD},
+        "v9": {"x": GOOD, "y": GOOD, "z": GOOD, "w": GOOD},
+        "v2": {"x": BAD, "y": GOOD, "z": GOOD},
+        "v1": {"x": GOOD, "y": BAD, "z": GOOD},
+    }
+    result = rollout("release", write("t.csv", log(**versions)))
+    assert result.exit_code == 11
+    assert result.stdout.startswith("Against v9, v10 broke y; dropped w.")
+    assert "Of 2 earlier releases, 1 broke or dropped a skill, 1 of them while" in result.stdout
+    found = as_json("release", "t.csv", "--candidate", "v9")
+    assert (found["verdict"], found["baseline"], found["skills"]["added"]) == ("SHIP", "v2", ["w"])
+
+
+def test_a_dropped_skill_alone_holds():
+    assert (
+        rollout("release", write("t.csv", log(a={"x": GOOD, "y": GOOD}, b={"x": GOOD}))).exit_code
+        == 11
+    )
+
+
+def test_dates_say_which_version_is_the_newest():
+    rows = "model,date,n,successes\notter,2026-05-01,50,5\nheron,2026-03-01,50,45\n"
+    assert rollout("release", write("t.csv", rows)).stdout.startswith("Against heron, otter broke")
+
+
+def test_files_are_compared_with_no_simulator_loaded():
+    write("t.csv", log(baseline={"x": GOOD}, candidate={"x": BAD}))
+    program = (
+        "import sys, pytest_rollout as r; runs = r.read('t.csv'); "
+        "print(r.summarise(runs)['baseline'], r.compare(*runs.values()).verdict); "
+        "assert not {'torch', 'genesis', 'lerobot', 'matplotlib', 'pytest'} & sys.modules.keys()"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed == "44/50 88% [76, 94] HOLD\n"
