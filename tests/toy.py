@@ -116,6 +116,36 @@ class LineWorld:
         return {"x": float(self.x[slot])}
 
 
+@dataclass(frozen=True, kw_only=True)
+class FilmedLine(Line):
+    can_be_drawn = True
+
+    def film(self, height, shadows):
+        return LineFilm(height)
+
+
+class LineFilm:
+    """One square panel, as red as the point is far from the origin, with a white foot."""
+
+    def __init__(self, height):
+        self.height = height
+
+    def load(self, scene, seed):
+        log(f"film {scene.name} {seed}")
+
+    def panels(self, state):
+        panel = np.full((self.height, self.height, 3), 255, np.uint8)
+        panel[: self.height * 3 // 4] = (min(state[0] * 20, 240), 0, 0)
+        return {"line": panel}
+
+    def is_solved(self, state):
+        return abs(state[0]) < 0.1
+
+    def hold(self, state, action, steps):
+        log(f"hold {action[0]} {steps}")
+        return np.array([[action[0], state[1]]] * steps)
+
+
 class Solver(Policy):
     """Goes to the origin, except on the seeds for which `misses(scene, seed)` is true."""
 

@@ -11,6 +11,11 @@ from pytest_rollout.scenes.stages import START, Trace, last_stage
 POSITION_DECIMALS = 4
 
 
+def fps_of(episode: Episode) -> float:
+    """An episode with no action has one state, for which any rate will do."""
+    return round(episode.steps / episode.seconds, 6) if episode.steps else 1
+
+
 def stage_names(scene: Scene) -> list[str]:
     is_declared = isinstance(scene.stages, Mapping) and scene.stages
     return list(dict.fromkeys([START, *map(str, scene.stages)])) if is_declared else []
@@ -41,4 +46,5 @@ class Diagnosis:
     @cached_property
     def _trace(self) -> Trace:
         episode, scene = self.episode, self.episode.scene
-        return scene.trace_type(scene, episode.states[1:], episode.solved, episode.ending)
+        states, fps = episode.states[1:], fps_of(episode)
+        return scene.trace_type(scene, states, episode.solved, episode.ending, fps)

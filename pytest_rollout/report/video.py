@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pytest_rollout.engine.clock import Clock
+from pytest_rollout.engine.diagnosis import fps_of
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.errors import SetupError, needs_extra
 from pytest_rollout.randomness import borrowed_streams
@@ -55,10 +56,8 @@ class Take:
 
     @classmethod
     def of(cls, episode: Episode, name: str = "") -> Self:
-        if not episode.steps:
-            return cls(episode.states, 1, episode.ending, name=name)
-        fps = round(episode.steps / episode.seconds, 6)
-        return cls(episode.states, fps, episode.ending, episode.actions[-1], name)
+        last_action = episode.actions[-1] if episode.steps else None
+        return cls(episode.states, fps_of(episode), episode.ending, last_action, name)
 
     @property
     def seconds(self) -> float:

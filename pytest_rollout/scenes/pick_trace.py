@@ -12,9 +12,10 @@ WITHIN_REACH = 0.03
 """From the gripper to the fruit's core, when the fruit is between the fingers."""
 IN_HAND = 0.045
 """The same, for a fruit that hangs from the fingertips."""
-GRIP = (0.015, 0.072)
+GRIP = (0.015, 0.068)
 """Fingers that stop between these openings have stopped on something."""
-STEADY = 0.002
+STEADY = 0.02
+"""Metres a second."""
 OPENED = 0.008
 LIFTED = 0.03
 PUSHED = 0.03
@@ -50,7 +51,7 @@ class PickTrace(TableTrace):
     def gripped(self) -> Array:
         """The fingers have stopped, part open, around the fruit."""
         closed = np.maximum.accumulate(self.opening) - self.opening > OPENED
-        steady = np.abs(np.diff(self.opening, prepend=np.inf)) < STEADY
+        steady = np.abs(np.diff(self.opening, prepend=np.inf)) * self.fps < STEADY
         around = (self.reach < IN_HAND) & (GRIP[0] < self.opening) & (self.opening < GRIP[1])
         return np.logical_and(closed & steady, around)
 
@@ -82,9 +83,8 @@ class PickTrace(TableTrace):
             got_there = self.gripped.any() or self.reach.min() < WITHIN_REACH
             return Category.FAILED_GRASP if got_there else Category.MISSED_APPROACH
         height = self.raised(fruit)
-        if self.reach[-1] < IN_HAND and (
-            height[-1] > LIFTED or self.gripped[self.last_held :].all()
-        ):
+        is_aloft = self.reach[-1] < IN_HAND and height[-1] > LIFTED
+        if is_aloft or (self.gripped[-1] and not self.was_let_go):
             return Category.NO_RELEASE
         was_lowered = height[: self.last_held + 1].max() - height[self.last_held] > LOWERED
         was_placing = was_lowered or self.to_bowl[self.last_held] < BESIDE_BOWL

@@ -33,6 +33,7 @@ class Trace:
     solved: NDArray[Any]
     """Whether the scene's rule held."""
     ending: str
+    fps: float
 
 
 Stages = Mapping[str, Callable[[Any], Any]]
