@@ -129,7 +129,8 @@ def test_versions_side_by_side():
 
 
 def test_unlike_things_are_never_pooled():
-    text = "policy,checkpoint,suite,task_id,success\nact,1,s,0,1\nact,2,s,0,0\ndp,1,s,0,1\ndp,1,t,0,0\n"
+    text = "policy,checkpoint,suite,task_id,success\n"
+    text += "act,1,s,0,1\nact,2,s,0,0\ndp,1,s,0,1\ndp,1,t,0,0\n"
     assert counts(write("t.csv", text)) == {
         "act/1": {"s/0": (1, 1)},
         "act/2": {"s/0": (0, 1)},
