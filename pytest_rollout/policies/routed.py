@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from pytest_rollout.errors import SetupError, collect_into, refuse
+from pytest_rollout.errors import SetupError, collect_into
 from pytest_rollout.policies.base import Context, Policy
 from pytest_rollout.policies.provenance import Provenance
 from pytest_rollout.policies.router import Router
@@ -119,6 +119,7 @@ class RoutedPolicy(Policy):
     def _open(self, name: str) -> Policy:
         if name not in self._opened:
             policy = self._opener(self._source(name))
+            policy.fps = policy.fps or self.release.candidates[name].identity.get("fps")
             try:
                 found = _identity(policy)
             except OSError as error:
@@ -143,7 +144,10 @@ class RoutedPolicy(Policy):
         for name in names:
             if name not in self._loaded:
                 policy = self._open(name)
-                policy.load(self._device if policy.can_use_gpu else "cpu")
+                try:
+                    policy.load(self._device if policy.can_use_gpu else "cpu")
+                except SetupError as error:
+                    raise SetupError(*(f"{name}: {text}" for text in error.problems)) from error
                 if "state" in self.release.candidates[name].identity:
                     self._check(name, policy, {"state": policy.state_hash})
                 self._loaded.add(name)
@@ -153,9 +157,9 @@ class RoutedPolicy(Policy):
         recorded = self.release.candidates[name].identity
         fields = recorded.keys() & found.keys()
         if changed := sorted(field for field in fields if recorded[field] != found[field]):
-            refuse(
-                f"{policy.name} is not the {name} that was evaluated for {self.path}",
-                [f"It differs in its {some(changed)}. Restore it, or build the release again."],
+            raise SetupError(
+                f"{policy.name} is not the {name} that was evaluated: it differs in its "
+                f"{some(changed)}. Restore it, or evaluate it and build the release again."
             )
 
 

@@ -1,14 +1,14 @@
 """Gathers the evaluations under several paths, and says which are fit to be judged."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pytest_rollout.gates.evidence import flaws
 from pytest_rollout.readers import Reading, read
-from pytest_rollout.records.protocol import REFERENCE, Protocol
-from pytest_rollout.records.run import Run
+from pytest_rollout.records.protocol import REFERENCE, Protocol, Task
+from pytest_rollout.records.run import Episodes, Run
 from pytest_rollout.release.matrix import is_matrix, read_matrix
 
 Found = dict[Path, dict[str, Run]]
@@ -34,8 +34,10 @@ def by_name(found: Found) -> dict[str, Run]:
 
 def candidate_alone(run: Run) -> Run:
     """Its candidate on the unshifted tasks, without the plan and gates that it was run under."""
-    if run.source:
-        return run
+    if run.source:  # A calibration compares the policies' rates, which other tools leave out.
+        unknown = {"policies": {"candidate": {"name": run.name, "fps": None}}}
+        tasks = [task.model_copy(update=unknown) for task in run.protocol.tasks]
+        return replace(run, protocol=Protocol(tasks=tasks))
     plain = {"gate": True, "min_rate": None, "paired": False, "has_pooled_floor": False}
     tasks = [
         task.model_copy(update=plain | {"first_look": task.seeds})
@@ -45,6 +47,17 @@ def candidate_alone(run: Run) -> Run:
     own = (run.episodes["arm"] == "candidate") & (run.episodes["condition"] == REFERENCE)
     protocol = Protocol(tasks=tasks, shard=run.protocol.shard)
     return replace(run, protocol=protocol, episodes=run.episodes.take(own))
+
+
+def shortened(run: Run, length: Callable[[Task], int]) -> Run:
+    """As if each task had been run on only its first episodes."""
+    tasks, parts = [], []
+    for task in run.protocol.tasks:
+        seeds = length(task)
+        tasks.append(task.model_copy(update={"seeds": seeds, "first_look": seeds}))
+        parts.append(run.of(task, "candidate").take(slice(seeds)))
+    protocol = run.protocol.model_copy(update={"tasks": tasks})
+    return replace(run, protocol=protocol, episodes=Episodes.joined(parts))
 
 
 def unfitness(run: Run) -> list[str]:

@@ -12,7 +12,7 @@ from pytest_rollout.stats.search import Numbers
 
 SPLITS = (50, 1000)
 """The fewest and the most. With more episodes, the splits differ less and fewer will do."""
-SPLIT_EPISODES = 5_000_000
+SPLIT_EPISODES = 2_000_000
 DAMAGE_ERRORS = 2
 
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from math import ceil
 from typing import Any
 
 from pytest_rollout.errors import SetupError
@@ -10,7 +11,8 @@ from pytest_rollout.gates.decision import Decision, decide
 from pytest_rollout.gates.files import join_runs, replanned
 from pytest_rollout.gates.imported import Pairing
 from pytest_rollout.gates.verdict import Verdict
-from pytest_rollout.records.run import Episodes, Run
+from pytest_rollout.records.run import Run
+from pytest_rollout.release.evaluations import shortened
 from pytest_rollout.release.ledger_entries import hashes_of, verdict_fields
 from pytest_rollout.release.lineage import Past
 
@@ -52,9 +54,11 @@ class Rerun:
         """On the first `share` of each task's episodes."""
         old, new = baseline.run, candidate.run
         if not (old.source or new.source):  # Our own runs pair only on the same number of seeds.
-            old, new = _cut(old, 1, new), _cut(new, 1, old)
+            seeds = {t.key: t.seeds for t in old.protocol.tasks}
+            seeds = {t.key: min(t.seeds, seeds[t.key]) for t in new.protocol.tasks}
+            old, new = (shortened(run, lambda task: seeds[task.key]) for run in (old, new))
         if share < 1:
-            old, new = _cut(old, share, old), _cut(new, share, new)
+            old, new = (shortened(run, lambda t: ceil(t.seeds * share)) for run in (old, new))
         run = join_runs(old, new, baseline.name, self.pairing)
         run = replanned(run, {**IS_IT_BETTER, "alpha": self.alpha, **plan}, None)
         decision = decide(run)
@@ -66,15 +70,3 @@ class Rerun:
         if (files := past.run.files) not in self._hashes:
             self._hashes[files] = hashes_of(files)
         return self._hashes[files]
-
-
-def _cut(run: Run, share: float, limit: Run) -> Run:
-    """Each task keeps its first episodes: a share of those that it has in both runs."""
-    most = {task.key: task.seeds for task in limit.protocol.tasks}
-    tasks, parts = [], []
-    for task in run.protocol.tasks:
-        seeds = max(1, int(min(task.seeds, most[task.key]) * share))
-        tasks.append(task.model_copy(update={"seeds": seeds, "first_look": seeds}))
-        parts.append(run.of(task, "candidate").take(slice(seeds)))
-    protocol = run.protocol.model_copy(update={"tasks": tasks})
-    return replace(run, protocol=protocol, episodes=Episodes.joined(parts))

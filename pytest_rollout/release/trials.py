@@ -15,7 +15,7 @@ from pytest_rollout.gates.pairs import join
 from pytest_rollout.records.protocol import Task
 from pytest_rollout.records.release import without_shift
 from pytest_rollout.records.run import Episodes, Run
-from pytest_rollout.release.evaluations import candidate_alone, unfitness
+from pytest_rollout.release.evaluations import candidate_alone, shortened, unfitness
 from pytest_rollout.stats.routing import Outcomes
 from pytest_rollout.text import seed_list, some
 
@@ -57,12 +57,13 @@ def trials(runs: Mapping[str, Run], by_position: bool) -> list[Trial]:
 def _can_pair(runs: Mapping[str, Run], by_position: bool) -> bool:
     """Refuses, as a comparison would, runs that do not measure the same thing."""
     (first_name, first), *others = runs.items()
+    are_own = not any(run.source for run in runs.values())
+    pairing: Pairing = "position" if by_position else "auto"
+    if are_own:  # They may differ in their number of seeds, and their starts are checked later.
+        first, pairing = shortened(first, lambda _: 1), "none"
     can_pair = True
     for name, run in others:
-        are_own = not (first.source or run.source)
         try:
-            # Our own runs may differ in their number of seeds, and their starts are checked later.
-            pairing: Pairing = "none" if are_own else "position" if by_position else "auto"
             joined = join_runs(first, run, first_name, pairing)
         except SetupError as error:
             subject = f"Cannot route between {first_name}, as the baseline, and {name}"

@@ -59,7 +59,7 @@ def _false_ships(found: Backtest) -> Section:
     sizes = some([str(size) for size in found.retrains])
     return Section(
         "False ships among retrains",
-        [f"Retrains of one recipe, in groups of {sizes}. Each SHIP credits the recipe with luck."],
+        [f"Retrains of one recipe, in groups of {sizes}. None has a better recipe than another."],
         [["gate", "false ships", "95% interval"], *rows],
         ["Pairs share their retrains, so the interval counts retrains and not pairs."]
         if found.false_ships_allowing_for_noise
@@ -78,9 +78,15 @@ def _curses(found: Backtest) -> Section:
         ]
         for each in found.curses
     ]
+    tried = sum(each.comparisons for each in found.curses)
+    ships = sum(each.ships for each in found.curses)
+    corrected = sum(each.corrected_ships for each in found.curses)
     return Section(
         "The winner's curse",
-        ["The best of the rest, against each retrain or against a training's last checkpoint."],
+        [
+            "The best of the rest, against each retrain or against a training's last checkpoint.",
+            f"It shipped {ships} of {tried} times, and {corrected} once its rivals shared alpha.",
+        ],
         [["pool", "winner", "inflated by", "ships", "with --best-of"], *rows],
         ["The inflation is how much picking flatters the winner's rate. It tends to be low."],
     )

@@ -69,6 +69,8 @@ def _answer(release: Release) -> Iterator[str]:
     if switched:
         moves = some([f"{route.task} to {route.candidate}" for route in switched])
         yield f"SWITCH {len(switched)} of {count(tasks, 'task')}: {moves}."
+        if len(switched) <= release.budget.false_switches:
+            yield "Equal candidates could give that many switches by chance."
     else:
         least = release.budget.detectable
         missed = f"an advantage below {_about(least)}" if least else "any advantage"

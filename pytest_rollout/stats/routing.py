@@ -79,10 +79,10 @@ class Outcomes:
 
     def contest(self, incumbent: int, among: Numbers | None = None) -> Contest:
         """On all episodes, or on each row of the mask `among`."""
-        mask = np.ones(len(self.block)) if among is None else among.astype(float)
+        mask = _packed(np.ones(len(self.block), bool) if among is None else among)[..., None, :]
 
         def count(table: Numbers) -> Numbers:
-            return (mask @ table.T).astype(int)
+            return np.bitwise_count(mask & _packed(table)).sum(-1, dtype=int)
 
         flips = count(self.won != self.won[incumbent]) if self.paired else None
         return Contest(Counts(count(self.won), count(self.ran)), flips, incumbent)
@@ -106,6 +106,13 @@ class Outcomes:
     @cached_property
     def _strata(self) -> Numbers:
         return np.unique(np.vstack([self.block, self.ran]), axis=1, return_inverse=True)[1]
+
+
+def _packed(table: Numbers) -> Numbers:
+    """64 episodes to a word. A matrix product would start BLAS's threads, which cost far more."""
+    octets = np.packbits(table, axis=-1)
+    padding = np.zeros((*octets.shape[:-1], -octets.shape[-1] % 8), np.uint8)
+    return np.concatenate([octets, padding], axis=-1).view(np.uint64)
 
 
 def of_chosen(values: Numbers, chosen: Numbers) -> Numbers:
