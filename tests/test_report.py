@@ -74,6 +74,7 @@ def test_its_commands_rerun_just_those_episodes_and_the_whole_suite(project):
     stored = json.loads((project.path / "my run/run.json").read_text())
     assert project.rerun(*whole).episodes == stored["episodes"]
     assert ["replay", "my run", "--seed", "1001", "--task", fast] in commands(text, "rollout")
+    assert "the same starts, but shift.mass was 1.0 and is now &#91;2.0, 3.0&#93;" in text
     assert "training data is unknown" in text
     assert "Missing evidence weakens that: environment, dataset, rollouts." in text
 

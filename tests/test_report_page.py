@@ -111,5 +111,5 @@ def test_past_its_limit_it_draws_the_first_seeds_and_counts_them_all(tmp_path, m
     monkeypatch.setattr(grids, "MOST_CELLS", 8)
     store(detailed_run(WORSE, WORSE), tmp_path)
     html = (tmp_path / "report.html").read_text()
-    assert html.count("12 broke and 1 got fixed against the baseline; the first 4 are drawn") == 2
+    assert html.count("12 broke, 1 fixed; the first 4 are drawn") == 2
     assert html.count("<i class=broke>") == 6

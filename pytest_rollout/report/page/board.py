@@ -1,6 +1,7 @@
 """One task's seeds, each with its outcome beside the one that it is measured against."""
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -57,6 +58,14 @@ class Board:
 
     def seeds_that(self, outcome: str) -> list[int]:
         return list(self.seeds[self.outcomes == outcome].tolist())
+
+
+def flip_counts(boards: Iterable[Board]) -> dict[str, Counter[str]]:
+    """Outcomes, by what they are against. Those against a reference are in no gate's count."""
+    counts = defaultdict[str, Counter[str]](Counter)
+    for board in boards:
+        counts[board.other.name if board.other else ""].update(board.outcomes.tolist())
+    return {name: each for name, each in counts.items() if each.total() > each["ok"]}
 
 
 def boards(subject: Subject) -> Iterator[Board]:

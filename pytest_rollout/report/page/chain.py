@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pytest_rollout.gates.comparison import FEWEST_SEEDS
 from pytest_rollout.gates.verdict import Verdict
-from pytest_rollout.records.protocol import REFERENCE, Arm, Task
+from pytest_rollout.records.protocol import REFERENCE, Arm, Task, differences
 from pytest_rollout.report import terminal
 from pytest_rollout.report.page.subject import Subject
 from pytest_rollout.text import count, percent, points, seed_list, some
@@ -55,7 +55,10 @@ def _dataset(subject: Subject) -> Link:
                     "be called unseen."
                 )
                 continue
-            shape = f"{data['fps']:g} FPS; {some(list(data['features']))}"
+            features = [
+                key for key in data["features"] if key.startswith(("observation", "action"))
+            ]
+            shape = f"{data['fps']:g} FPS; {some(features)}"
             facts.append(f"{arm.capitalize()}: {data['name']} ({shape})")
             is_shifted = any(task.condition != REFERENCE for task in subject.tasks)
             if is_shifted and arm == "candidate" and data["support"] == "unknown":
@@ -86,7 +89,10 @@ def _checkpoint(subject: Subject) -> Link:
 
 def _protocol(subject: Subject) -> Link:
     run, plan = subject.run, subject.run.protocol.plan
-    facts, gaps = _distinct(_rule(task) for task in subject.tasks if task.setting), []
+    facts, gaps = (
+        _distinct(_rule(task, run.reference(task)) for task in subject.tasks if task.setting),
+        [],
+    )
     if any(task.is_gated for task in subject.tasks):
         margin = f"margin {points(plan.margin)}, " if "baseline" in subject.arms else ""
         looks = "an early stop" if plan.stop_early else count(len(plan.multiples), "look")
@@ -119,7 +125,8 @@ def _rollouts(subject: Subject) -> Link:
         gaps.append("The files hold only totals, so no episode can be checked.")
     elif run.source:
         gaps.append("No states were stored, so no episode can be replayed from here.")
-    if few := [t.label for t in subject.tasks if len(run.of(t, "candidate")) < FEWEST_SEEDS]:
+    claimed = [task for task in subject.tasks if task.gate] or subject.tasks
+    if few := [t.label for t in claimed if len(run.of(t, "candidate")) < FEWEST_SEEDS]:
         gaps.append(
             f"With fewer than {FEWEST_SEEDS} episodes, these show that the loop runs, and not how "
             f"reliably: {some(few)}."
@@ -127,9 +134,12 @@ def _rollouts(subject: Subject) -> Link:
     return Link("Rollouts", facts, gaps)
 
 
-def _rule(task: Task) -> str:
+def _rule(task: Task, reference: Task | None) -> str:
     assert task.setting
     scene = task.setting.scene
+    if reference and reference.setting:
+        changes = some(list(differences(reference.setting.scene, scene)), "; ")
+        return f"{task.label}: the same starts, but {changes or 'no change is recorded'}"
     limits = {"held for": scene.get("dwell_seconds"), "within": scene.get("max_seconds")}
     rule = "".join(f", {words} {value:g} s" for words, value in limits.items() if value)
     goal = task.setting.instruction or "the scene's rule"
@@ -156,8 +166,8 @@ def claim(subject: Subject, chain: Iterable[Link]) -> str:
     if "Checkpoint" in missing:
         judged = "the policy behind these outcomes"
     claims = {
-        Verdict.SHIP: f"that {judged} passes its gates",
-        Verdict.HOLD: f"that {judged} fails its gates",
+        Verdict.SHIP: f"the claim that {judged} passes its gates",
+        Verdict.HOLD: f"the claim that {judged} fails its gates",
         None: f"only the rates above for {judged}, and no verdict",
     }
     found = claims.get(verdict, f"neither shipping nor holding {judged}")
@@ -183,5 +193,5 @@ def limits(subject: Subject, chain: Iterable[Link]) -> Iterator[str]:
         "." if run.source else ", or on a physical robot at all."
     )
     if ungated := [task.label for task in subject.tasks if not task.gate]:
-        yield f"Anything that is only reported, and that no gate judged: {some(ungated)}."
+        yield f"Anything about the tasks that no gate judged: {some(ungated)}."
     yield "Why it fails. A stage or a category says what happened, and not its cause."

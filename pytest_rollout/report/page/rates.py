@@ -54,6 +54,7 @@ def lines(subject: Subject) -> Iterator[Line]:
         comparison, floor = judged.get(task.label), floors.get(task.label)
         remarks = [terminal._label(comparison)] if comparison else []
         remarks += [_floor(floor)] if floor else []
+        remarks += [] if task.gate else ["reported, and not judged"]
         is_missed = subject.breaks_its_rule(task)
         remarks += ["every seed must succeed, and one did not"] if is_missed else []
         yield Line(

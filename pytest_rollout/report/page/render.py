@@ -11,7 +11,7 @@ from markupsafe import Markup
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.report import markdown, terminal
 from pytest_rollout.report.page import chain, commands, failures, grids, rates
-from pytest_rollout.report.page.board import boards
+from pytest_rollout.report.page.board import boards, flip_counts
 from pytest_rollout.report.page.cards import Cards
 from pytest_rollout.report.page.conclusion import HEADINGS, Conclusion
 from pytest_rollout.report.page.subject import Subject
@@ -39,7 +39,8 @@ def render(subject: Subject, out: Path, conclusion: Conclusion) -> tuple[str, st
         "grids": grids.grids(shown, cards),
         "any_seed": grids.ANY_SEED,
         "cards": [each for each in cards.most_telling(shown, MOST_CARDS) if each.has_details],
-        "flips": {o: sum(len(b.seeds_that(o)) for b in shown) for o in ("broke", "fixed", "miss")},
+        "most_cards": MOST_CARDS,
+        "flips": flip_counts(shown),
         "is_paired": any(board.other for board in shown),
         "repeats": list(terminal._repeats(run, subject.tasks)),
         "groups": list(failures.groups(subject)),

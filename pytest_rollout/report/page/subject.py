@@ -35,8 +35,9 @@ class Subject:
 
     @cached_property
     def tasks(self) -> list[Task]:
-        """Those with episodes to show. After a set-up error no episode counts."""
+        """Those with episodes, the gated ones first. After a set-up error no episode counts."""
         tasks = [] if self.run.problems else self.run.protocol.tasks
+        tasks = sorted(tasks, key=lambda task: not task.gate)
         return [task for task in tasks if any(len(self.run.of(task, arm)) for arm in ARMS)]
 
     @cached_property

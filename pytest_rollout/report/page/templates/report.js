@@ -93,3 +93,14 @@ document.addEventListener("keydown", (event) => {
   }
 });
 dialog.addEventListener("close", () => dialog.open || dialog.querySelector(".card").replaceChildren());
+
+// A paused clip is mostly covered by its controls, so those in view play.
+const player = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    if (isIntersecting) target.play().catch(() => {});
+    else target.pause();
+  }
+});
+if (!matchMedia("(prefers-reduced-motion: reduce)").matches) {
+  document.querySelectorAll("video").forEach((video) => player.observe(video));
+}
