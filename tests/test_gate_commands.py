@@ -102,7 +102,7 @@ def test_compare_gives_the_verdict_that_pytest_gives(project):
     assert [rollout(*strict, *more).exit_code for more in ([], ["--max-episodes=500"])] == [13, 14]
     project.run("--rollout-out=part", "-k", "not c-seed")
     assert rollout("compare", "old", "part").exit_code == 12
-    assert "Cannot read the run" in rollout("compare", "old", "missing").stdout
+    assert "Cannot read missing" in rollout("compare", "old", "missing").stdout
 
 
 def test_a_stream_prints_its_state_until_it_is_settled():
