@@ -104,6 +104,18 @@ def test_counts_in_each_usual_form(text):
     assert not read("t.csv")["t"].gaps
 
 
+def test_counts_under_an_unknown_heading_stay_apart():
+    found = counts(write("t.csv", "lighting,n,successes\ndim,10,2\nbright,10,9\n"))
+    assert found == {"t": {"dim": (2, 10), "bright": (9, 10)}}
+
+
+def test_one_json_object_is_a_count_and_never_an_episode():
+    assert counts(write("t.json", {"n_episodes": 20, "success_rate": 0.85})) == {
+        "t": {"all": (17, 20)}
+    }
+    assert "one JSON object" in refusal({"evaluated": 100, "solved": True}, "t.json")
+
+
 def test_each_version_can_have_its_total():
     text = "model,task,n,k\nA,x,10,9\nA,y,10,5\nA,Total,20,14\nB,x,10,1\nB,y,10,2\nB,Total,20,3\n"
     assert counts(write("t.csv", text)) == {
@@ -156,7 +168,8 @@ def test_codes_are_a_question_until_they_are_named():
         ("task,success\na,1\nb,0,5\n", "row 3, has 3 cells"),
         ('task,success\n"a,1\nb,0\n', "stray quotation mark"),
         ("task,success,solved\na,1,0\n", "both success and solved"),
-        ("task,success_rate\na,0.9\n", "not their numbers of episodes"),
+        ("task,success_rate\na,0.9\n", "not the numbers of episodes"),
+        ("task,maps,successes,success_rate\na,5,1,0.2\n", "not the numbers of episodes"),
         ("task,n,success_rate\na,10,0.85\n", "no count of 10 episodes"),
         ("task,n,successes\na,10,11\n", "of only 10 episodes"),
         ("task;n;successes\na;1.000;5\n", "plain digits"),

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from pytest_rollout.errors import SetupError
-from pytest_rollout.readers.headers import KNOWN, plain
+from pytest_rollout.readers.headers import plain
 from pytest_rollout.readers.reading import MAX_BYTES, MAX_EPISODES, Reading, check_size
 from pytest_rollout.readers.sheet import Encoder, Sheet, as_text, chunks
 from pytest_rollout.text import count, some
@@ -74,7 +74,7 @@ def workbook(path: Path, reading: Reading) -> Sheet:
 
 def records(name: str, numbered: Iterable[tuple[int, Any]], reading: Reading) -> Sheet:
     """JSON objects, one for each row. They need not all have the same keys."""
-    wanted, numbers = _wanted(reading), list[int]()
+    wanted, numbers = reading.known_headers, list[int]()
     encoders: dict[str, Encoder | None] = {}
     for chunk in chunks(numbered):
         objects = list(map(itemgetter(1), chunk))
@@ -106,13 +106,9 @@ def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
             yield prefix + key, "[a list]" if isinstance(value, list) else value
 
 
-def _wanted(reading: Reading) -> set[str]:
-    return KNOWN | {plain(h) for role in reading.columns for h in reading.headers(role)}
-
-
 def _find_header(head: Sequence[Row], reading: Reading) -> tuple[int, tuple[int, int]]:
     """The header's place, and its fit: how many of its cells are known names, and are filled."""
-    wanted, place, best = _wanted(reading), 0, (0, 0)
+    wanted, place, best = reading.known_headers, 0, (0, 0)
     for index, row in enumerate(head):
         cells = [text for cell in row if (text := as_text(cell))]
         fit = len({plain(cell) for cell in cells if len(cell) < 200} & wanted), len(cells)
@@ -126,7 +122,7 @@ def _find_header(head: Sequence[Row], reading: Reading) -> tuple[int, tuple[int,
 def _sheet(name: str, rows: Iterator[Row], reading: Reading, note: str) -> Sheet:
     head = list(islice(rows, HEADER_WITHIN))
     place = _find_header(head, reading)[0]
-    headers, wanted = list(map(as_text, head[place])), _wanted(reading)
+    headers, wanted = list(map(as_text, head[place])), reading.known_headers
     check_size(name, len(headers), MAX_COLUMNS, "columns")
     first = next((index for index, header in enumerate(headers) if header), 0)
     encoders = {i: Encoder(h) for i, h in enumerate(headers) if i == first or plain(h) in wanted}

@@ -40,6 +40,7 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
     from pytest_rollout.readers import course, lerobot, orbit, training
 
     rows: Iterator[tuple[int, Any]]
+    document = None
     if re.match(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", text):
         rows = _lines(path, text)
     elif isinstance(document := parse_json(text, path), list):
@@ -65,7 +66,14 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
         raise SetupError(f"{path} lists no episodes. Check that the evaluation finished.")
     if orbit.is_result(first[1]):
         return orbit.evaluations(name, path, chain([first], rows))
-    return tabulated("JSON records", grids.records(str(path), chain([first], rows), reading))
+    sheet = grids.records(str(path), chain([first], rows), reading)
+    listed = tabulated("JSON records", sheet)
+    if first[1] is document and not listed[0].source.is_counts:
+        raise SetupError(
+            f"{path} is one JSON object, with neither a list of episodes nor counts of them. Give "
+            "it `successes` and `episodes`, or name those with --column."
+        )
+    return listed
 
 
 def _lines(path: Path, text: bytes) -> Iterator[tuple[int, Any]]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pytest_rollout.errors import SetupError
+from pytest_rollout.readers.headers import KNOWN, plain
 
 ROLES = ("version", "task", "seed", "success", "episodes", "rate", "episode", "block")
 MAX_BYTES = 1_000_000_000
@@ -30,6 +31,10 @@ class Reading:
         for name in ("success_values", "allow"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
+
+    @property
+    def known_headers(self) -> set[str]:
+        return KNOWN | {plain(header) for role in self.columns for header in self.headers(role)}
 
     def headers(self, role: str) -> list[str]:
         given = self.columns.get(role, ())

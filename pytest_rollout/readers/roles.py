@@ -75,6 +75,12 @@ class Roles:
             return suite.as_labels.joined(task) if is_id or not task.decides(suite) else task
         return task or (None if "task" in self.reading.columns else suite and suite.as_labels)
 
+    def row_names(self, outcome: Column) -> Column | None:
+        """The first column, if it has no other role."""
+        first = self.sheet.columns[0]
+        has_role = plain(first.header) in self.reading.known_headers or first is outcome
+        return None if has_role else first.as_labels
+
     def _numbers_the_rows(self, column: Column) -> bool:
         is_certain = plain(column.header) in TIERS[0]["version"]
         return not is_certain and len(column.texts) == len(self.sheet.rows) > 1

@@ -55,6 +55,8 @@ class _Table:
         count = tallies.of_counts if self._is_counts else tallies.of_episodes
         self._tallies = count(self._roles, outcome)
         self._version, self._task = self._roles.version(self._is_counts), self._roles.task()
+        if self._is_counts and not (self._version or self._task or "task" in reading.columns):
+            self._task = self._roles.row_names(outcome)
         self._notes = [
             *sheet.notes,
             self._tallies.note,

@@ -27,9 +27,10 @@ def holds_counts(roles: Roles, outcome: Column) -> bool:
         return False
     if is_rate(roles, outcome) or cells.FRACTION.fullmatch(texts[0]):
         return True
+    is_plural = plain(outcome.header) in TIERS[0]["successes"]
     if not (roles.first("episodes") or _failures(roles)):
-        return False
-    if plain(outcome.header) in TIERS[0]["successes"] or "episodes" in roles.reading.columns:
+        return is_plural and bool(roles.first("rate"))
+    if is_plural or "episodes" in roles.reading.columns:
         return True
     # A table of episodes may repeat their number on every row.
     odd = [text for text in texts if cells.outcome(text) is None]
@@ -74,12 +75,12 @@ def of_counts(roles: Roles, outcome: Column) -> Tallies:
             raise sheet.refusal(outcome, bad, ". Write it as successes/episodes, as in 45/50.")
         successes, episodes = outcome.map(lambda text: cells.FRACTION.findall(text)[0], int).T
         note = f"{outcome.header} is successes/episodes"
-    elif is_rate(roles, outcome):
-        if not total:
-            raise SetupError(
-                f"{sheet.name} has rates but not their numbers of episodes, and 9/10 is not the "
-                "evidence that 90/100 is. Add that column, or name it: --column episodes=HEADER."
-            )
+    elif not total and (is_rate(roles, outcome) or not failures):
+        raise SetupError(
+            f"{sheet.name} has {outcome.header} but not the numbers of episodes, and 9/10 is not "
+            "the evidence that 90/100 is. Add that column, or name it: --column episodes=HEADER."
+        )
+    elif total and is_rate(roles, outcome):
         episodes = _counts(roles, total)
         successes = _from_rates(roles, outcome, episodes)
         note = f"the successes are worked out from {outcome.header} and {total.header}"
