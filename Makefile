@@ -1,13 +1,13 @@
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: eval test lint kernels bench demo setup
+.PHONY: eval test lint wheel browser kernels bench demo setup
 
 eval: $(READY)  ## Gate demo:trained against demo:early. Add options with ARGS="..."
 	$(BIN)/pytest eval_suites/ $(ARGS)
 
 test: $(READY)  ## Everything that CI checks
-	$(MAKE) --jobs=2 --no-print-directory lint kernels
+	$(MAKE) --jobs=2 --no-print-directory kernels lint wheel browser
 	$(BIN)/pytest tests -n 2 $(ARGS)
 
 # Genesis stores its kernels only at exit, so without this each test process would compile them.
@@ -21,8 +21,15 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY)  ## Time the engine beside LeRobot's evaluation loop
-	PYTHONPATH=tests $(BIN)/python -m benchmarks.run
+wheel: $(READY)  ## Build the wheel, and use its base install outside the checkout
+	bash scripts/check_wheel.sh
+
+browser:  # The report's tests open it in Chromium.
+	bash scripts/browser.sh
+
+bench: $(READY)  ## Time it beside LeRobot's evaluator and orbit-eval. Name rows with ARGS="..."
+	PATH="$$PATH:$(BIN)" uv pip install --quiet --python $(BIN)/python --group bench
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.run $(ARGS)
 
 demo: $(READY)  ## Record and train demo:trained and demo:early again
 	rm -rf build/demo

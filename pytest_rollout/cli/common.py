@@ -22,6 +22,13 @@ Ledger = Annotated[Path | None, typer.Option("--ledger", help="Append the verdic
 
 Margin = Annotated[float | None, typer.Option(help="How much worse may ship (default: 0.1)")]
 Alpha = Annotated[float | None, typer.Option(help="The chance of a false SHIP (default: 0.05)")]
+MinEffect = Annotated[float | None, typer.Option(help="The least observed difference that ships")]
+MinRate = Annotated[float | None, typer.Option(help="A floor on all tasks together, as 0.7")]
+Looks = Annotated[int | None, typer.Option(help="1 if no seeds will be added (default: 3)")]
+BestOf = Annotated[int | None, typer.Option(help="It was the best of so many on these seeds")]
+Calibration = Annotated[
+    str | None, typer.Option(help="Judge the training recipe, with this retraining noise")
+]
 Baseline = Annotated[str | None, typer.Option(help="Its name, in a file with several versions")]
 Candidate = Baseline
 Unpaired = Annotated[bool, typer.Option("--unpaired", help="Do not pair the seeds")]

@@ -8,8 +8,6 @@ from pytest_rollout.cli import common
 from pytest_rollout.cli.common import AsJson, exit_if_invalid, reading
 from pytest_rollout.cli.stream import follow_stream
 
-Fraction = float | None
-
 
 def compare(
     paths: Annotated[
@@ -23,16 +21,14 @@ def compare(
     candidate: common.Candidate = None,
     margin: common.Margin = None,
     alpha: common.Alpha = None,
-    min_effect: Annotated[Fraction, typer.Option(help="The least observed difference")] = None,
-    min_rate: Annotated[Fraction, typer.Option(help="A floor on all tasks together")] = None,
-    looks: Annotated[int | None, typer.Option(help="1 if no seeds will be added")] = None,
-    best_of: Annotated[int | None, typer.Option(help="It was the best of so many")] = None,
+    min_effect: common.MinEffect = None,
+    min_rate: common.MinRate = None,
+    looks: common.Looks = None,
+    best_of: common.BestOf = None,
     history: Annotated[
         Path | None, typer.Option(help="A folder with the runs that it was picked from")
     ] = None,
-    calibration: Annotated[
-        str | None, typer.Option(help="Judge the training recipe, with this retraining noise")
-    ] = None,
+    calibration: common.Calibration = None,
     max_episodes: Annotated[
         int | None, typer.Option(min=1, help="The most that each arm can have (a stream: 500)")
     ] = None,

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from pytest_rollout.records.run import Run
 
 Named = dict[str, "Run"]
-Fraction = float | None
 
 
 def report(
@@ -36,13 +35,11 @@ def report(
     candidate: common.Candidate = None,
     margin: common.Margin = None,
     alpha: common.Alpha = None,
-    min_effect: Annotated[Fraction, typer.Option(help="The least observed difference")] = None,
-    min_rate: Annotated[Fraction, typer.Option(help="A floor on all tasks together")] = None,
-    looks: Annotated[int | None, typer.Option(help="1 if no seeds will be added")] = None,
-    best_of: Annotated[int | None, typer.Option(help="It was the best of so many")] = None,
-    calibration: Annotated[
-        str | None, typer.Option(help="Judge the training recipe, with this retraining noise")
-    ] = None,
+    min_effect: common.MinEffect = None,
+    min_rate: common.MinRate = None,
+    looks: common.Looks = None,
+    best_of: common.BestOf = None,
+    calibration: common.Calibration = None,
     pair_by_position: common.ByPosition = False,
     unpaired: common.Unpaired = False,
     column: common.Columns = None,
@@ -70,10 +67,10 @@ def report(
         old, new, versions = _read(paths, baseline, candidate, options)
         if pairing != "auto" and not old:
             raise typer.BadParameter("Only a baseline and a candidate can be paired or unpaired.")
-        found, home = api.compare(old, new, pairing=pairing, **plan), _folder(paths[-1], new)
+        found, home = api.compare(old, new, pairing=pairing, **plan), _folder(new)
         subject = Subject(found.run, found.decision, {"candidate": home})
         if old:
-            folders = {**subject.folders, "baseline": _folder(paths[0], old)}
+            folders = {**subject.folders, "baseline": _folder(old)}
             subject = replace(subject, folders={} if found.run.source else folders)
         elif home and not plan:
             subject = Subject.stored(found.run, found.decision, home)
@@ -107,14 +104,12 @@ def _read(
     return None, {name: runs[name]}, runs if len(runs) > 1 else {}
 
 
-def _folder(path: Path, named: Named) -> Path | None:
+def _folder(named: Named) -> Path | None:
     """Where one of the plugin's runs keeps its clips and labels."""
     from pytest_rollout.records.store import RUN_FILE
 
-    [(name, run)], path = named.items(), path.expanduser().resolve()
-    places = (path, path / RUN_FILE, path / name / RUN_FILE)
-    files = (file for file in places if file.name == RUN_FILE and file.is_file())
-    return None if run.source else next((file.resolve().parent for file in files), None)
+    [run] = named.values()
+    return run.file.resolve().parent if run.file and run.file.name == RUN_FILE else None
 
 
 def _destination(out: Path | None, own: Path | None, words: Sequence[str]) -> Path:

@@ -38,19 +38,19 @@ def results(run: Run, decision: Decision) -> list[str]:
     rates = [row for task in tasks for row in _rates(run, task, arms, judged.get(task.label))]
     return [
         *([*run.source.reading, ""] if run.source else []),
-        *table([[arm, _policies(tasks, arm)] for arm in arms]),
+        *table([[arm, policy_names(tasks, arm)] for arm in arms]),
         "",
         *table([heading, *rates]),
         "",
         *(
-            _endings(run.episodes.take(run.episodes["arm"] == arm), arm)
+            endings_line(run.episodes.take(run.episodes["arm"] == arm), arm)
             for arm in (arms if "ending" in run.episodes.columns else ())
         ),
         *([] if run.unpaired else _flips(run, tasks)),
-        *_repeats(run, tasks),
+        *repeat_lines(run, tasks),
         *notices,
         "",
-        *(_question(run) if decision.gates else []),
+        *(question_lines(run) if decision.gates else []),
     ]
 
 
@@ -62,7 +62,7 @@ def conclusion(decision: Decision) -> list[str]:
     return [f"{decision.verdict or 'No verdict'}: {first}", *rest]
 
 
-def _question(run: Run) -> Iterator[str]:
+def question_lines(run: Run) -> Iterator[str]:
     plan = run.protocol.plan
     if plan.calibration:
         noise = f"{points(plan.calibration.sigma)} ({plan.calibration.name})"
@@ -88,21 +88,21 @@ def _rates(
     episodes = [run.of(task, arm) for arm in arms]
     support = task.policies.get("candidate", {}).get("support", "reference")
     name = task.label + ("" if support == "reference" else f" {support}")
-    yield [name, *map(rate, episodes), _label(judged) if judged else ""]
+    yield [name, *map(rate, episodes), task_label(judged) if judged else ""]
     variants = sorted({variant for each in episodes for variant in set(each["variant"]) if variant})
     for variant in variants if len(variants) > 1 else ():
         parts = (each.take(each["variant"] == variant) for each in episodes)
         yield [f"  {variant}", *map(rate, parts), ""]
 
 
-def _label(judged: Mapping[str, Any]) -> str:
+def task_label(judged: Mapping[str, Any]) -> str:
     drop = math.ceil(judged["largest_drop"] * 100)
     if judged["label"] != "OK":
         return str(judged["label"])
     return f"OK, down at most {drop} pp" if drop > 0 else "OK, no drop"
 
 
-def _policies(tasks: Sequence[Task], arm: Arm) -> str:
+def policy_names(tasks: Sequence[Task], arm: Arm) -> str:
     return some(list(dict.fromkeys(_policy(t.policies[arm]) for t in tasks if arm in t.policies)))
 
 
@@ -117,7 +117,7 @@ def _policy(policy: Mapping[str, Any]) -> str:
     return f"{policy['name']} ({', '.join(details)})"
 
 
-def _endings(episodes: Episodes, arm: Arm) -> str:
+def endings_line(episodes: Episodes, arm: Arm) -> str:
     endings = Counter(episodes["ending"])
     parts = [f"{number} {ending or 'unknown'}" for ending, number in endings.most_common()]
     rejected = endings["success"] - episodes.successes
@@ -145,7 +145,7 @@ def _against_reference(run: Run, task: Task, reference: Task) -> str:
     return f"Against the reference, {task.label}: {found or 'no flips'}"
 
 
-def _repeats(run: Run, tasks: Sequence[Task]) -> Iterator[str]:
+def repeat_lines(run: Run, tasks: Sequence[Task]) -> Iterator[str]:
     if not len(run.repeats):
         return
     both = {t.label: (run.of(t, "candidate"), run.repeated.of(t, "candidate")) for t in tasks}

@@ -118,7 +118,7 @@ def _rollouts(subject: Subject) -> Link:
         episodes = run.episodes.take(run.episodes["arm"] == arm)
         facts.append(f"{arm.capitalize()}: {episodes.successes} of {len(episodes)} succeeded")
         if all(episodes["ending"]):
-            facts.append(terminal._endings(episodes, arm))
+            facts.append(terminal.endings_line(episodes, arm))
     if subject.decision.verdict is Verdict.INVALID or not subject.tasks:
         gaps.append("The run is broken or incomplete, so it says nothing about the policy.")
     elif not subject.has_order:

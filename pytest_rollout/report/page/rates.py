@@ -52,7 +52,7 @@ def lines(subject: Subject) -> Iterator[Line]:
     for task in subject.tasks:
         arms = {arm: run.of(task, arm) for arm in subject.arms}
         comparison, floor = judged.get(task.label), floors.get(task.label)
-        remarks = [terminal._label(comparison)] if comparison else []
+        remarks = [terminal.task_label(comparison)] if comparison else []
         remarks += [_floor(floor)] if floor else []
         remarks += [] if task.gate else ["reported, and not judged"]
         is_missed = subject.breaks_its_rule(task)

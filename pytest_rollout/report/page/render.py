@@ -42,7 +42,7 @@ def render(subject: Subject, out: Path, conclusion: Conclusion) -> tuple[str, st
         "most_cards": MOST_CARDS,
         "flips": flip_counts(shown),
         "is_paired": any(board.other for board in shown),
-        "repeats": list(terminal._repeats(run, subject.tasks)),
+        "repeats": list(terminal.repeat_lines(run, subject.tasks)),
         "groups": list(failures.groups(subject)),
         "is_derived": any(run.episodes["stage"]) or any(run.episodes["category"]),
         "most_groups": MOST_GROUPS,
@@ -82,9 +82,9 @@ def _head(subject: Subject) -> dict[str, Any]:
         "reason": reason,
         "reasons": reasons,
         "is_overruled": is_overruled,
-        "question": list(terminal._question(run)) if decision.gates else [],
+        "question": list(terminal.question_lines(run)) if decision.gates else [],
         "policies": {
-            a: text for a in subject.arms if (text := terminal._policies(subject.tasks, a))
+            a: text for a in subject.arms if (text := terminal.policy_names(subject.tasks, a))
         },
     }
 
