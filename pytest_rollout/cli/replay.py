@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +32,7 @@ def replay(
     from pytest_rollout.records.store import read_run
     from pytest_rollout.records.videos import tasks_to_replay
     from pytest_rollout.report.page import HTML_FILE, write_report
+    from pytest_rollout.report.page.subject import short
 
     with exit_if_invalid(as_json):
         folder = run.expanduser().resolve()
@@ -41,7 +41,7 @@ def replay(
         tasks = tasks_to_replay(record, seed, task)
         answer = _ask_pytest(tasks, context.args, folder=folder, seed=seed, height=height)
         lines = [
-            f"Video: {os.path.relpath(video['path'])}"
+            f"Video: {short(Path(video['path']))}"
             + "".join(f" (the {arm} has no states)" for arm in video["arms_left_out"])
             for video in answer["videos"]
         ]

@@ -27,6 +27,7 @@ from pytest_rollout.records.lock import Lock
 from pytest_rollout.records.protocol import Plan, Task
 from pytest_rollout.report import junit
 from pytest_rollout.report.page import HTML_FILE, write_report
+from pytest_rollout.report.page.subject import short
 from pytest_rollout.report.publish import XML_FILE, Outcome
 from pytest_rollout.text import count, some
 
@@ -204,11 +205,11 @@ class Controller:
         folder = self._recorder.folder
         if folder and result.decision.verdict is Verdict.COLLECT_MORE:
             arguments = self._config.invocation_params.args
-            result.conclusion.extend(next_look(result.run, _short(folder.path), arguments))
+            result.conclusion.extend(next_look(result.run, short(folder.path), arguments))
         if folder:
-            result.conclusion.append(f"Record: {_short(folder.path / store.RUN_FILE)}")
+            result.conclusion.append(f"Record: {short(folder.path / store.RUN_FILE)}")
         if folder and (folder.path / HTML_FILE).exists():
-            result.conclusion.append(f"Report: {_short(folder.path / HTML_FILE)}")
+            result.conclusion.append(f"Report: {short(folder.path / HTML_FILE)}")
         if self._xml and self._xml.exists():
             self._add_verdict(self._xml, result)
 
@@ -236,7 +237,3 @@ class Controller:
             if self._config.get_verbosity() == 0:
                 reporter.showfspath = False
             self._progress = Progress(episodes)
-
-
-def _short(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -6,7 +6,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from os.path import relpath
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,7 @@ from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.records.protocol import Task
 from pytest_rollout.records.run import Run, row_key
 from pytest_rollout.records.videos import video_path
+from pytest_rollout.report.page.subject import short
 from pytest_rollout.scenes.base import Scene
 from pytest_rollout.text import count, some
 
@@ -94,7 +94,7 @@ class Filming:
                     say(f"To try again: {_replay(folder, task, seed)}")
                     return
             self.clips[*task.key, seed] = path
-            say(f"  {relpath(path)}" + "".join(f" (the {arm} has no states)" for arm in missing))
+            say(f"  {short(path)}" + "".join(f" (the {arm} has no states)" for arm in missing))
 
     def attachments(self) -> dict[tuple[str, str], str]:
         """The clip of each JUnit case, by its classname and name."""
@@ -104,7 +104,7 @@ class Filming:
             # Private: how pytest names the case of an item.
             for *classes, name in map(mangle_test_address, self.items[key]):
                 classname = ".".join([prefix, *classes] if prefix else classes)
-                found[classname, name] = relpath(path, self._config.invocation_params.dir)
+                found[classname, name] = str(short(path))
         return found
 
     def _chosen(
@@ -122,5 +122,5 @@ class Filming:
 
 def _replay(folder: Path, task: Task, seed: int) -> str:
     return shlex.join(
-        ["rollout", "replay", relpath(folder), "--seed", str(seed), "--task", task.label]
+        ["rollout", "replay", str(short(folder)), "--seed", str(seed), "--task", task.label]
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from pytest_rollout.scenes.base import Array
 from pytest_rollout.scenes.stages import Category, Stages
-from pytest_rollout.scenes.table_trace import TableTrace
+from pytest_rollout.scenes.table_trace import TableTrace, along_table
 
 WITHIN_REACH = 0.03
 """From the gripper to the fruit's core, when the fruit is between the fingers."""
@@ -45,7 +45,7 @@ class PickTrace(TableTrace):
 
     @cached_property
     def to_bowl(self) -> Array:
-        return np.hypot(*(self.position(self.scene.fruit) - self.position(self.scene.place)).T[:2])
+        return along_table(self.position(self.scene.fruit) - self.position(self.scene.place))
 
     @cached_property
     def gripped(self) -> Array:

@@ -21,6 +21,10 @@ LINKS = (
 """The Panda's modified Denavit-Hartenberg a, d and quarter turns of alpha, to its fingertips."""
 
 
+def along_table(offsets: Array) -> Array:
+    return np.asarray(np.hypot(offsets[:, 0], offsets[:, 1]))
+
+
 class TableTrace(Trace):
     """Metres, in the world's frame."""
 
@@ -50,12 +54,12 @@ class TableTrace(Trace):
 
     def gap(self, name: str) -> Array:
         """From the gripper to an object's origin."""
-        return np.linalg.norm(self.gripper - self.position(name), axis=1)
+        return np.asarray(np.linalg.norm(self.gripper - self.position(name), axis=1))
 
     def moved(self, name: str) -> Array:
         """How far an object is from its start, along the table."""
-        return np.hypot(*(self.position(name) - self.position(name)[0]).T[:2])
+        return along_table(self.position(name) - self.position(name)[0])
 
     def raised(self, name: str) -> Array:
         """How far an object is above its start."""
-        return np.subtract(self.position(name)[:, 2], self.position(name)[0, 2])
+        return self.position(name)[:, 2] - float(self.position(name)[0, 2])
