@@ -10,9 +10,10 @@ from importlib.util import find_spec
 from pytest_rollout.errors import SetupError
 from pytest_rollout.scenes.base import Scene
 
-CPU_SLOTS = 16
-"""Larger batches are no faster for each episode, and end with more slots idle."""
+CPU_SLOTS = 32
+"""Larger batches are hardly faster for each episode, and end with more slots idle."""
 GPU_SLOTS = 256
+STEPPED_GPU_SLOTS = 16
 LIBRARIES = ("pytest-rollout", "genesis-world", "lerobot", "torch", "numpy")
 
 
@@ -54,7 +55,7 @@ def default_slots(scene: Scene, device: str) -> int:
     if scene.gains_from_batching:
         return CPU_SLOTS if device == "cpu" else GPU_SLOTS
     # Then only inference can gain, and on a CPU that runs row by row.
-    return 1 if device == "cpu" else CPU_SLOTS
+    return 1 if device == "cpu" else STEPPED_GPU_SLOTS
 
 
 def describe_runtime(device: str) -> dict[str, str]:
