@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Self
 
 from pytest_rollout.errors import SetupError
@@ -14,6 +15,7 @@ UNKNOWN_FPS = (
 )
 
 
+@lru_cache
 def _exact(number: float) -> Fraction:
     # In floats, 0.28 s at 25 FPS is just above 7 checks, and would round up to 8.
     return Fraction(number).limit_denominator(1_000_000)

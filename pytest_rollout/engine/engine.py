@@ -112,7 +112,8 @@ class Engine:
     def forget_before(self, seed: int) -> None:
         """Free the episodes of earlier rounds."""
         for batch in self._batches.values():
-            batch.finished = {job: done for job, done in batch.finished.items() if job.seed >= seed}
+            for job in [job for job in batch.finished if job.seed < seed]:
+                del batch.finished[job]
 
     def _build(self, scene: Scene) -> Batch:
         self.on_stage("building the scene (the first time, kernels compile for about 2 minutes)")
