@@ -92,3 +92,13 @@ def test_the_cameras_of_one_state_share_its_shadows(engine, monkeypatch):
     np.testing.assert_array_equal(frames(1, "wrist", "world")[::-1], first)
     assert not np.array_equal(first, last)
     assert len(passes) == 3
+
+
+@pytest.mark.parametrize(("policy", "waiting"), [("toy:perfect", "PASSIVE"), (None, None)])
+def test_idle_threads_sleep_only_in_workers_that_evaluate(project, monkeypatch, policy, waiting):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    project.suite(
+        f"def test_it(): assert AT_IMPORT == {waiting!r}",
+        header="import os\nAT_IMPORT = os.environ.get('OMP_WAIT_POLICY')\n",
+    )
+    project.run("-n", "1", policy=policy).result.assert_outcomes(passed=1)

@@ -17,6 +17,9 @@ CHANNEL = "rollout_channel"
 CONTROLLER = "rollout-controller"
 GATED_FILES = "rollout/gated_files"
 """The key in pytest's cache for the files that had gates in earlier runs."""
+SHARE_CORES = "import os; os.environ.setdefault('OMP_WAIT_POLICY', 'PASSIVE')"
+"""Each worker keeps all of torch's threads, since their number can change a result's last bit.
+Waiting ones must then sleep and not spin, which torch reads before any test file can import it."""
 # Each worker's calls arrive on a thread of their own.
 _lock = threading.RLock()
 
@@ -40,6 +43,8 @@ def call(config: pytest.Config, method: str, **arguments: Any) -> Any:
 
 
 def serve(node: Any) -> None:
+    if node.config.getoption("rollout_policy") or node.config.getini("rollout_policy"):
+        node.gateway.remote_exec(SHARE_CORES).waitclose()
     channel = node.workerinput[CHANNEL] = node.gateway.newchannel()
     channel.setcallback(lambda request: channel.send(_answer(node.config, *request)))
 
