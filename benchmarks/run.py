@@ -1,70 +1,84 @@
-"""Episodes per second, beside LeRobot's `eval_policy` on the same scene, checkpoint and seeds.
+"""The benchmark: this project and a peer in turn, on the same cores, inputs and seeds.
 
-Both sides are timed after imports, scene builds and a warm-up. Writes `results.json`.
+Each row goes into `results.json` as it finishes. Its `ratio` is how many times faster we are, with
+each side at the best of the set-ups that the row lists. A row fails if the two sides disagree.
 """
 
+import argparse
 import json
-import os
-import tempfile
+import pkgutil
+import sys
 import time
+import traceback
 from pathlib import Path
 
-os.environ["SLURM_JOB_ID"] = "0"  # LeRobot then draws no progress bars, which would slow it.
+from benchmarks.workers import Worker
 
-import numpy as np
-from checkpoints import CAMERAS, save_checkpoint
+RESULTS = Path(__file__).with_name("results.json")
+ROWS = {
+    "camera-act": ("cameras:act", "25x"),
+    "camera-smolvla": ("cameras:smolvla", "5x"),
+    "camera-diffusion": ("cameras:diffusion", "5x"),
+    "camera-every-step": ("cameras:every_step", "1x"),
+    "state-act": ("states:act", "2x"),
+    "pusht": ("gyms:pusht", "2x"),
+    "aloha": ("gyms:aloha", "2x"),
+    "overhead": ("states:overhead", "under 10% outside"),
+    "two-workers": ("states:two_workers", "1.7x"),
+    "warm-start": ("states:warm_start", "0.91x"),
+    "toy-episodes": ("plugin:toy_episodes", "0.5x"),
+    "compare-files": ("files:compare", "2x"),
+    "release-files": ("files:release", "2x"),
+    "unrelated-run": ("plugin:unrelated_run", "under 10 ms added"),
+}
+QUICK_SCALE = 0.125
 
-from benchmarks.peer import Peer
-from pytest_rollout import Engine, Job, PickPlace, open_policy
 
-
-def timed(run, episodes):
+def measure(name, scale):
+    function, target = ROWS[name]
     began = time.perf_counter()
-    outcomes = run(range(1000, 1000 + episodes))
-    return episodes / (time.perf_counter() - began), outcomes
-
-
-def compare(name, scene, source, episodes, peer_episodes):
-    """`peer_episodes` is by batch size. The slower a set-up is, the fewer episodes it gets."""
-    policy, engine = open_policy(source), Engine("cpu")
-
-    def ours(seeds):
-        jobs = [Job(scene, policy, seed) for seed in seeds]
-        return [(episode.success, episode.states[-1]) for episode in engine.run(jobs)]
-
-    ours(range(16))
-    speed, outcomes = timed(ours, episodes)
-    peers = {}
-    for batch, number in peer_episodes.items():
-        peer = Peer(scene, policy, batch)
-        peer.run(range(1), max_steps=2)
-        peers[batch], theirs = timed(peer.run, number)
-        # Only unbatched inference repeats to the last bit, so that is where all must be equal.
-        if batch == 1:
-            np.testing.assert_equal(theirs, outcomes[:number])
-    best = max(peers.values())
+    row = pkgutil.resolve_name(f"benchmarks.{function}")(scale)
     return {
         "name": name,
-        "ours": round(speed, 3),
-        "peer": round(best, 3),
-        "ratio": round(speed / best, 1),
-        "unit": "episodes per second",
-        "peer_by_batch": {batch: round(each, 3) for batch, each in peers.items()},
-        "successes": f"{sum(success for success, _ in outcomes)}/{episodes}",
+        **row,
+        "target": target,
+        "row_seconds": round(time.perf_counter() - began),
     }
 
 
+def store(name, row):
+    """A row that failed is dropped, so that its last figures cannot pass for new ones."""
+    stored = json.loads(RESULTS.read_text()) if RESULTS.exists() else []
+    rows = {each["name"]: each for each in stored} | {name: row}
+    scratch = RESULTS.with_suffix(".tmp")
+    scratch.write_text(json.dumps([rows[n] for n in ROWS if rows.get(n)], indent=2) + "\n")
+    scratch.replace(RESULTS)
+
+
 def main():
-    lemon = PickPlace(pick="lemon")
-    results = [compare("state-act", lemon, "demo:early", 128, {1: 16, 16: 128, 64: 128})]
-    with tempfile.TemporaryDirectory() as folder:
-        size, chunk = (180, 320), {"chunk_size": 50, "n_action_steps": 50}
-        model = save_checkpoint(Path(folder), "act", dict.fromkeys(CAMERAS, size), fps=30, **chunk)
-        filmed = PickPlace(pick="lemon", camera_size=size, max_seconds=5)
-        results.append(compare("camera-act", filmed, model, 16, {1: 1, 2: 2}))
-    text = json.dumps(results, indent=2) + "\n"
-    Path(__file__).with_name("results.json").write_text(text)
-    print(text)
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Rows: {', '.join(ROWS)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the rows to run (default: all)")
+    parser.add_argument("--quick", action="store_true", help="try them small, and store nothing")
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in ROWS]:
+        parser.error(f"no row is called {unknown[0]}. Choose from: {', '.join(ROWS)}")
+    # Rows share a process, and the simulators that it has started, but a crash ends only one row.
+    failed, worker = [], Worker()
+    for name in options.names or ROWS:
+        print(f"{name} ...", flush=True)
+        try:
+            row = worker.submit(measure, name, QUICK_SCALE if options.quick else 1).result()
+            print(json.dumps(row, indent=2), flush=True)
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+            row = None
+            worker.shutdown()
+            worker = Worker()
+        if not options.quick:
+            store(name, row)
+    worker.shutdown()
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pytest_rollout.scenes.base import Array, Scene
 START_DECIMALS = 5
 
 
-def _digest(array: Array) -> str:
+def digest(array: Array) -> str:
     return hashlib.sha256(array.tobytes()).hexdigest()[:16]
 
 
@@ -41,9 +41,9 @@ class Episode:
     @property
     def start(self) -> str:
         """A hash of the drawn start, rounded so that it is equal across machines."""
-        return _digest(np.rint(self.states[0].astype(float) * 10**START_DECIMALS).astype("<i8"))
+        return digest(np.rint(self.states[0].astype(float) * 10**START_DECIMALS).astype("<i8"))
 
     @property
     def trajectory(self) -> str:
         """A hash of every bit of every state."""
-        return _digest(self.states)
+        return digest(self.states)
