@@ -108,7 +108,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, An
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(session: pytest.Session) -> None:
     if session.config.pluginmanager.has_plugin(RUNNER):
-        _runner(session.config).suite.check_saved_cases(session)
+        _runner(session.config).suite.check_trials(session)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -1,5 +1,6 @@
 """Runs a test out of turn and unreported, to learn its fixtures or how it judges an episode."""
 
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -51,17 +52,19 @@ class Probe:
     def pytest_runtest_makereport(
         self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        # No other plugin must see it: one that keeps its frames keeps a checkpoint in memory.
+        error, call.excinfo = call.excinfo and call.excinfo.value, None
         report = yield
-        error = call.excinfo and call.excinfo.value
         if isinstance(error, pytest.skip.Exception):
             self._was_skipped = True
         elif error and not (call.when == "call" and isinstance(error, AssertionError)):
             self._error = self._error or error
-        elif error or report.failed:
+        elif error or (report.failed and not str(report.longrepr).startswith("[XPASS(strict)]")):
             objection = outcome.first_line(error) if error else "another plugin failed it"
             self._objection = self._objection or objection
-        if report.failed:  # A subtest would report it, and --pdb would stop for it.
-            report.outcome, report.longrepr, report.wasxfail = "skipped", None, "a trial"
+        # A subtest's report is shown, and after a set-up that has passed the body is run.
+        report.outcome = "skipped" if error and call.when == "setup" else "passed"
+        report.longrepr = None
         return report
 
     def _run(self, item: pytest.Item, episode: Episode | None, keep: Any) -> None:
@@ -77,6 +80,8 @@ class Probe:
             item.config.pluginmanager.unregister(self)
             item.user_properties[:] = properties
             item._report_sections.clear()  # Private: what the body printed, which would pile up.
+            for name in ("last_exc", "last_type", "last_value", "last_traceback"):
+                vars(sys).pop(name, None)  # pytest leaves a miss here, and so its policy.
         if self._error:
             with explained(item):
                 raise self._error

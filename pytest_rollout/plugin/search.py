@@ -61,7 +61,6 @@ def _store(item: pytest.Item, lab: Lab, finding: "Finding", settings: Settings) 
         except Exception as error:  # What was found stands, whatever the renderer does.
             yield f"There is no video: {error}"
         else:
-            item.user_properties.append(("video", str(folder.path / report.VIDEO_FILE)))
             yield f"Video: {os.path.join(shown, report.VIDEO_FILE)}"  # noqa: PTH118
     yield f"To keep it as a regression test: {shlex.join(['rollout', 'save', shown])}"
 

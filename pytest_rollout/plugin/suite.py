@@ -12,7 +12,7 @@ import pytest
 from pytest_rollout.errors import SetupError, collect_into
 from pytest_rollout.fingerprint import file_fingerprint, fingerprint
 from pytest_rollout.plugin.settings import Marker, Settings
-from pytest_rollout.plugin.trials import Replay, SavedCases, Search, id_without
+from pytest_rollout.plugin.trials import Replay, SavedCases, Search, id_without, trial_of
 from pytest_rollout.records.protocol import FIRST_SEED, REFERENCE, Arm, Plan, Task
 from pytest_rollout.scenes.shift import Shift
 
@@ -43,6 +43,15 @@ class Case:
 
 def is_episode(item: object) -> bool:
     return hasattr(item, "callspec") and isinstance(item.callspec.params.get("episode"), Case)
+
+
+def uses_given_policy(item: Any) -> bool:
+    """Whether the test's `policy` is the plugin's, or is made from it."""
+    # Private: pytest has no public way to ask which definitions of a fixture a test will get.
+    for definition in reversed(item._fixtureinfo.name2fixturedefs.get("policy", ())):
+        if "policy" not in definition.argnames:
+            return bool(definition.func.__module__ == "pytest_rollout.plugin")
+    return False
 
 
 def case_of(item: Any) -> Case:
@@ -90,9 +99,17 @@ class Suite:
         for item in filter(is_episode, items):
             self._first_items.setdefault(_task_key(item), item)
 
-    def check_saved_cases(self, session: pytest.Session) -> None:
+    def check_trials(self, session: pytest.Session) -> None:
         if self._saved:
             self.problems += self._saved.problems(session)
+        # The runner refuses a policy that nothing opens, and a search must not hide that from it.
+        source, episodes = session.config.getoption("rollout_policy"), self._first_items.values()
+        is_searched = any(map(uses_given_policy, filter(trial_of, session.items)))
+        if source and is_searched and episodes and not any(map(uses_given_policy, episodes)):
+            self.problems.append(
+                f"Only a search uses --rollout-policy {source}, so the verdict would be about "
+                "another policy. Run the search by itself."
+            )
 
     def task_of(self, item: pytest.Item) -> Task:
         return self.tasks[_task_key(item)]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import traceback
 import warnings
 from contextlib import ExitStack, suppress
@@ -17,7 +18,7 @@ from pytest_rollout.plugin import RUNNER
 from pytest_rollout.plugin.progress import Progress
 from pytest_rollout.plugin.recorder import RESULTS
 from pytest_rollout.plugin.settings import Settings
-from pytest_rollout.plugin.suite import Suite, case_of, is_episode
+from pytest_rollout.plugin.suite import Suite, case_of, is_episode, uses_given_policy
 from pytest_rollout.plugin.sweeper import ForgetfulEngine, Sweeper
 from pytest_rollout.plugin.watchdog import Watchdog
 from pytest_rollout.policies.base import Policy
@@ -49,6 +50,7 @@ class SweepRunner:
         self._config, self._request = config, request
         self._sweep = Sweep(request.training_run, problems=["The sweep has not finished."])
         self._folder: Path | None = None
+        self._next_save = 0.0
         problems = [
             f"--rollout-{name.replace('_', '-')} has no meaning in a sweep. Leave it out."
             for name in NOT_FOR_SWEEPS
@@ -81,9 +83,7 @@ class SweepRunner:
                 if "traceback is above" in str(error):
                     traceback.print_exception(error.__cause__)
                 is_disk = isinstance(error, OSError)
-                sweep.problems = [
-                    f"The sweep could not be saved: {error}" if is_disk else str(error)
-                ]
+                sweep.problems = [f"A file stopped the sweep: {error}" if is_disk else str(error)]
                 with suppress(OSError):
                     self._save()
         folder = os.path.relpath(self._folder) if self._folder and sweep.entrants else None
@@ -93,12 +93,17 @@ class SweepRunner:
 
     def _begin(self, session: pytest.Session, cleanup: ExitStack) -> None:
         episodes = self.suite.in_rounds(list(filter(is_episode, session.items)))
-        items = [item for item in episodes if case_of(item).arm == "candidate"]
+        items = [i for i in episodes if case_of(i).arm == "candidate" and uses_given_policy(i)]
         self._sweep.alpha = self.suite.plan().alpha
         if session.testsfailed:
             self.suite.problems.append("A test file failed to load. Fix the error above.")
-        elif not items:
+        elif not episodes:
             self.suite.problems.append("No rollout test was selected. Name the suite's folder.")
+        elif not items:
+            self.suite.problems.append(
+                "The suite's own `policy` fixture ignores the checkpoints. Let it take the "
+                "plugin's `policy` as an argument."
+            )
         refuse("Cannot sweep", self.suite.problems)
         self._folder = self._claim_folder(cleanup)
         self._progress = Progress(0)
@@ -139,7 +144,8 @@ class SweepRunner:
                 self._select(entrant)
             self._progress.say(f"step {step}: {report.in_words(entrant.selection)}")
             sweep.entrants.insert(0, entrant)
-            self._save()
+            if time.monotonic() > self._next_save:
+                self._save()
         finalists = ranking(sweep.entrants)[:2]
         if self._request.confirm and finalists[0].selection.successes:
             for entrant in finalists:
@@ -176,9 +182,12 @@ class SweepRunner:
         notices = [notice.removeprefix(f"{sweeper.policy.name}: ") for notice in notices]
         left_out = [t.label for t in self.suite.tasks.values() if t.key not in sweeper.tasks]
         if left_out := left_out + sorted(path.name for path in self.suite.skipped_files):
-            notices.append(f"Skipped or not selected: {some(left_out)}.")
+            notices.append(f"Skipped, not selected, or with a policy of its own: {some(left_out)}.")
         sweep.notices[:] = dict.fromkeys([*sweep.notices, *notices])
 
     def _save(self) -> None:
         if self._folder and self._sweep.entrants:
+            began = time.monotonic()
             report.write_tables(self._sweep, self._folder)
+            # The files grow with each checkpoint, so saving gets only a share of the time.
+            self._next_save = began + 10 * (time.monotonic() - began)

@@ -1,5 +1,6 @@
 """Runs a suite's episodes on one checkpoint after another, in one engine."""
 
+import gc
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,7 @@ class ForgetfulEngine(Engine):
         """A training run's checkpoints need not fit in memory together."""
         self._loaded.clear()
         self.forget_before(sys.maxsize)
+        gc.collect()
 
 
 @dataclass
@@ -103,11 +105,7 @@ class Sweeper:
                 workload[bound.scene, policy] += size
         if not self.bindings:
             raise SetupError("Every rollout test was skipped. Run pytest -rs to see why.")
-        if self._policy is None:
-            raise SetupError(
-                "The suite's own `policy` fixture ignores the checkpoints. Let it take the "
-                "plugin's `policy` as an argument."
-            )
+        gc.collect()  # Tracebacks hold the policy, and loading it would freeze them for good.
         with explained(self.items[0]):
             self.engine.prepare(workload)
         tasks = {

@@ -32,6 +32,10 @@ from pytest_rollout.search.lab import Lab
 RESULT = pytest.StashKey[Found | SetupError]()
 
 
+class Missed(AssertionError):
+    """The test's body passed, so there is no traceback worth showing."""
+
+
 class FullRunner(Runner):
     """The runner, which shares its built scenes and loaded policies with the trials."""
 
@@ -89,11 +93,12 @@ class TrialRunner:
             try:
                 yield
             except AssertionError as error:
-                raise AssertionError("\n".join(found.lines)) from error
-            raise AssertionError("\n".join(found.lines))
+                error.args = ("\n".join([*found.lines, str(error)]),)
+                raise
+            raise Missed("\n".join(found.lines))
         yield
         if (episode := item.stash.get(outcome.EPISODE, None)) and not episode.success:
-            raise AssertionError(f"The saved case still fails: {unsolved(episode)}.")
+            raise Missed(f"The saved case still fails: {unsolved(episode)}.")
         return None
 
     @pytest.hookimpl(wrapper=True)
@@ -112,6 +117,8 @@ class TrialRunner:
                 report.longrepr = problem
         elif is_body and isinstance(found := item.stash.get(RESULT, None), Found):
             vars(report)[FOUND] = found.lines
+        if error and report.failed and isinstance(error.value, Missed):
+            report.longrepr = str(error.value)
         return report
 
     @cached_property

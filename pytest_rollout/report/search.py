@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from pytest_rollout.records.cases import SEARCH_FILE, SEARCH_FORMAT, SavedCase
 from pytest_rollout.records.store import replacing
 from pytest_rollout.search.factors import CAMERA, Factor, in_words
-from pytest_rollout.search.lab import Trial
 from pytest_rollout.search.ranges import Ranges
 from pytest_rollout.text import count, seed_list
 
 if TYPE_CHECKING:
     from pytest_rollout.search.hunt import Finding
+    from pytest_rollout.search.lab import Trial
 
 VIDEO_FILE = "failure.mp4"
 
@@ -41,8 +41,8 @@ def headline(finding: "Finding", ranges: Ranges) -> str:
 def details(finding: "Finding") -> Iterator[str]:
     if failing := finding.failing:
         yield f"On seed {failing.episode.seed}: {failing.miss}."
-    if finding.already_failing and finding.tried:
-        yield f"Not searched, for failing with no change: {seed_list(finding.already_failing)}."
+        if failing.change and (lost := finding.already_failing):
+            yield f"Not searched, for failing with no change: {seed_list(lost)}."
     if finding.impossible:
         yield (
             f"Passed over {count(finding.impossible, 'impossible start')}, where objects overlap, "
@@ -92,7 +92,7 @@ def draw_failure(path: Path, finding: "Finding") -> None:
     draw_clip(path, failing.episode.scene, failing.episode.seed, takes)
 
 
-def _record(trial: Trial) -> dict[str, Any]:
+def _record(trial: "Trial") -> dict[str, Any]:
     episode = trial.episode
     facts = {name: getattr(episode, name) for name in ("seed", "ending", "start", "trajectory")}
     return {"change": dict(trial.change), "miss": trial.miss, **facts}

@@ -10,8 +10,8 @@ import numpy as np
 
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.errors import SetupError
-from pytest_rollout.scenes.base import Scene
-from pytest_rollout.scenes.table_trace import TableTrace
+from pytest_rollout.scenes import franka
+from pytest_rollout.scenes.base import Array, Scene
 from pytest_rollout.scenes.tabletop import Dynamics, Placement, Tabletop
 from pytest_rollout.search.factors import CAMERA, POSE, RATIOS, Change, Factor
 
@@ -44,13 +44,13 @@ def changed(scene: Scene, change: Change) -> Scene:
 
 def was_jolted(episode: Episode, reference: Episode) -> bool:
     """Whether a changed start was an impossible one, with objects that overlap or fall."""
-    traces = [TableTrace(e.scene, e.states[:2], e.solved, e.ending) for e in (episode, reference)]
-    assert isinstance(episode.scene, Tabletop)
-    for name in episode.scene.objects:
-        now, before = (np.hypot(t.moved(name)[1], t.raised(name)[1]) for t in traces)
-        if not now - before <= JOLT:
-            return True
-    return False
+    return not (_settling(episode) - _settling(reference) <= JOLT).all()
+
+
+def _settling(episode: Episode) -> Array:
+    """How far each object moved between being set down and the policy's first look."""
+    drawn, settled = episode.states[:2, len(franka.JOINTS) :].reshape(2, -1, 7)[..., :3]
+    return np.asarray(np.linalg.norm(settled - drawn, axis=1))
 
 
 class _Offsets:

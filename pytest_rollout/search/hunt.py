@@ -27,7 +27,7 @@ class Finding:
     passing: dict[str, Trial]
     """For each factor of the failure, the trial with the nearest value that passes."""
     sample: Trial
-    """A reference trial, which passed if any did."""
+    """A trial with no change."""
     already_failing: list[int]
     """Seeds that fail with no change, and so were not searched."""
     tried: int
@@ -41,22 +41,20 @@ def hunt(lab: Lab) -> Finding:
     lab.need(references)
     seeds = [point.seed for point in references if not lab.fails(point)]
     lost = [seed for seed in lab.ranges.seeds if seed not in seeds]
-    sample = lab.trials[lab.ranges.reference((seeds or lost)[0])]
+    sample = lab.trials[lab.ranges.reference((lost or seeds)[0])]
     assert sample
-    if not seeds:
-        return Finding(sample, {}, sample, lost, 0, 0)
-    tried = _draw_until_failure(lab, seeds)
+    tried = _draw_until_failure(lab, seeds) if seeds else []
     impossible = sum(lab.trials[point] is None for point in tried)
     if tried and lab.fails(tried[-1]):
         point = _walk_in(lab, _shrink(lab, seeds))
         passing = dict(_nearest_passing(lab, point))
         return Finding(lab.trials[point], passing, sample, lost, len(tried), impossible)
-    if 2 * impossible >= len(tried):
+    if not lost and 2 * impossible >= len(tried):
         raise SetupError(
             f"Only {len(tried) - impossible} of {len(tried)} changes gave a possible start. In the "
             "others, objects overlap, fall or already solve the task. Narrow the poses' ranges."
         )
-    return Finding(None, {}, sample, lost, len(tried), impossible)
+    return Finding(sample if lost else None, {}, sample, lost, len(tried), impossible)
 
 
 def _find(ranges: Ranges, seeds: Sequence[int], fails: Callable[[Point], bool]) -> Point:
