@@ -1,18 +1,19 @@
 """The last stage that an episode reached, and the category of its failure."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 from flawed import Flawed
 
-from pytest_rollout import Job, PickPlace, Shift
+from pytest_rollout import CoursePickPlace, Job, PickPlace, Shift
 from pytest_rollout.demo.kinematics import reach
 from pytest_rollout.demo.scripted import Expert
 from pytest_rollout.engine.diagnosis import Diagnosis
 from pytest_rollout.records.stages import stages_of
 from pytest_rollout.records.store import read_run
+from pytest_rollout.scenes.course import YCB
 from pytest_rollout.scenes.table_trace import TableTrace
 
 FRUITS = PickPlace(pick=("banana", "lemon", "plum"), max_seconds=5.5)
@@ -99,6 +100,18 @@ def test_the_grippers_position_inverts_the_experts_kinematics():
     assert trace.opening == pytest.approx(0.03)
 
 
+def test_the_core_of_a_mesh_runs_along_a_long_fruit_and_is_the_centre_of_a_round_one(tmp_path):
+    for name, folder in YCB.items():
+        (tmp_path / folder).mkdir()
+        size = (0.04, 0.2, 0.035) if name == "banana" else (0.06, 0.055, 0.05)
+        trimesh.creation.box(size).export(tmp_path / folder / "textured.obj")
+    banana, plum = (CoursePickPlace(meshes=tmp_path, pick=p).fruit_core for p in ("banana", "plum"))
+    assert plum == pytest.approx(np.zeros((1, 3)))
+    assert banana[:, [0, 2]] == pytest.approx(0)
+    assert np.ptp(banana[:, 1]) == pytest.approx(0.2)
+    assert np.diff(np.sort(banana[:, 1])).max() < 0.03
+
+
 def test_declaring_stages_changes_no_result_and_keeps_the_lock_and_the_baseline(project):
     project.suite(SUITE, header="")
     assert project.rerun("--rollout-write-lock", ".").code == 0
@@ -132,4 +145,4 @@ def test_any_scene_can_tell_a_divergence_and_a_missed_dwell(project):
     project.suite(SUITE.replace("# stages", policy), header="")
     run = project.run(policy=None)
     found = [episode["category"] for episode in run.episodes]
-    assert found == ["no dwell", "diverged", None, None], json.dumps(run.episodes)
+    assert found == ["no dwell", "diverged", None, None]

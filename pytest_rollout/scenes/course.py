@@ -72,7 +72,9 @@ class CoursePickPlace(PickPlace):
         # A round fruit is one slice, and a banana's slices follow its bend.
         slices = 1 if np.ptp(along) < LONG_FRUIT else 9
         parts = np.array_split(vertices[np.argsort(along)], min(slices, len(vertices) // 4))
-        return np.array([(part.min(axis=0) + part.max(axis=0)) / 2 for part in parts])
+        middles = np.array([(part.min(axis=0) + part.max(axis=0)) / 2 for part in parts])
+        # A plain mesh has vertices only at its ends.
+        return np.vstack([middles, *np.linspace(middles[:-1], middles[1:], 8)])
 
     @cached_property
     def _room(self) -> dict[str, float]:
