@@ -117,7 +117,8 @@ def project(pytester, monkeypatch):
     # Bytecode would hide an edit that is made within the same second.
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in BYSTANDERS))
+    addopts = [*(f"-p no:{name}" for name in BYSTANDERS), "-o rollout_video=none"]
+    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(addopts))
     # pytester moves HOME, which would make Genesis compile its kernels again for every test.
     monkeypatch.setenv("HOME", REAL_HOME)
     return Project(pytester)

@@ -28,6 +28,7 @@ from pytest_rollout.records.reuse import (
 from pytest_rollout.records.run import Run, in_rounds, row_key
 from pytest_rollout.records.stages import stage_output
 from pytest_rollout.records.states import stored_entries
+from pytest_rollout.report.page import withdraw
 from pytest_rollout.report.publish import SUMMARY_FILE, Outcome
 from pytest_rollout.text import some
 
@@ -142,6 +143,7 @@ class Recorder:
         if not self._is_frozen:
             with _writing():
                 (self.folder.path / SUMMARY_FILE).unlink(missing_ok=True)
+                withdraw(self.folder.path)
                 store.write_run(self.folder.path, self.run, UNFINISHED)
             self._is_frozen = all(task.setting for task in self.tasks.values())
 
