@@ -5,6 +5,7 @@ It keeps whatever it has already made, so delete runs/ and others/ to evaluate a
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -21,13 +22,14 @@ def evaluate(policy: str, result: Path, *options: str) -> None:
     if result.exists():
         return
     out = WORK / "results" / result.parent.name
+    shutil.rmtree(out, ignore_errors=True)
     options += (f"--rollout-policy={policy}", f"--rollout-out={out}", "--rollout-video=none")
     # In this process, so that torch, Genesis and LeRobot start only once.
     pytest.main([str(HERE / "test_fruits.py"), "-q", "--rollout-device=cpu", *options])
     text = (out / "run.json").read_text()
     if problems := json.loads(text)["problems"]:
         raise SystemExit("\n".join(problems))
-    result.parent.mkdir(parents=True)
+    result.parent.mkdir(parents=True, exist_ok=True)
     result.write_text(text.replace(f"{Path.cwd()}/", ""))
 
 

@@ -123,7 +123,9 @@ def _noise_of_the_others(group: Sequence[Past], pair: Pair, rerun: Rerun) -> Cal
     """A pair that helped to measure the noise would excuse its own difference."""
     others = {past.name: past.run for past in group if past not in pair}
     try:
-        return calibrate("other retrains", others) if len(others) >= FEWEST_RETRAINS else None
+        return (
+            calibrate("from the other retrains", others) if len(others) >= FEWEST_RETRAINS else None
+        )
     except SetupError as error:
         rerun.refusals[str(error)] += 1
         return None
