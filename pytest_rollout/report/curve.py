@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,8 @@ def draw_curve(sweep: Sweep, path: Path) -> None:
         _rates(axes, dropped, "dropped early, on fewer episodes", "x", "#777777")
     steps = [each.step for each in sweep.entrants]
     # Beside its own step, so that the two intervals can both be read.
-    aside = max(steps[-1] - steps[0], 1) / 70
+    gaps = [later - earlier for earlier, later in pairwise(steps)] or [1]
+    aside = min(sum(gaps) / 70, min(gaps) / 3)
     if fresh := {e.step + aside: e.fresh for e in sweep.entrants if e.fresh.counted}:
         _rates(axes, fresh, "again, on fresh seeds", "D", "#009e73")
     _tasks(axes, whole)
