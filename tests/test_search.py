@@ -164,7 +164,8 @@ def test_a_grid_leads_outwards_from_the_reference_to_each_end(one, other):
 def test_the_video_shows_the_passing_episode_above_the_failing_one(project):
     project.suite(SLIPS + SEARCH)
     project.edit("test_suite.py", "toy.Line()", "toy.FilmedLine()")
-    frames = imageio_ffmpeg.read_frames(project.run().text.split("Video: ")[-1].split()[0])
+    text = project.run("--rollout-video=flips").text
+    frames = imageio_ffmpeg.read_frames(text.split("Video: ")[-1].split()[0])
     width, height = next(frames)["size"]
     last = np.frombuffer(list(frames)[-1], np.uint8).reshape(height, width, 3)
     # A toy panel is as red as the point is far from its goal.
