@@ -161,7 +161,10 @@ def agreeing_rates(ours, runs):
     for setup, (_, theirs) in runs.items():
         if setup == ALONE:
             assert theirs.items() <= ours.items(), f"{setup}: other outcomes or trajectories"
-        # Batched inference differs in its last bits, which contact can turn into another outcome.
-        flips = sum(ours[seed][0] != success for seed, (success, _) in theirs.items())
-        assert flips <= len(theirs) // 10, f"{setup}: {flips} of {len(theirs)} outcomes differ"
+        # Batched inference and threaded physics differ in their last bits. Contact turns that into
+        # another outcome for about one seed in ten, but as often one way as the other.
+        changes = [success - ours[seed][0] for seed, (success, _) in theirs.items()]
+        flips, net = sum(map(abs, changes)), sum(changes)
+        is_chance = flips <= 1 + len(theirs) / 4 and abs(net) <= 3 * flips**0.5
+        assert is_chance, f"{setup}: {flips} of {len(theirs)} outcomes differ, {net:+} in all"
     return {setup: rate for setup, (rate, _) in runs.items()}
