@@ -10,7 +10,7 @@ import pytest
 
 # pytester forgets modules first imported in its runs, and compiled ones cannot load twice.
 import pytest_rollout.plugin.controller
-import pytest_rollout.plugin.runner  # noqa: F401
+import pytest_rollout.plugin.trial_runner  # noqa: F401
 from pytest_rollout import Engine, PickPlace, open_policy
 
 REAL_HOME = str(Path.home())

@@ -212,3 +212,15 @@ def test_compare_does_not_pass_what_pytest_failed_or_what_lost_its_gate(project)
     project.edit("test_suite.py", "rollout\n", "rollout(gate=False)\n")
     project.run("--rollout-out=new")
     assert "lacks gated tasks of the baseline: test_all" in rollout("compare", "old", "new").stdout
+
+
+@pytest.mark.parametrize("plan", [[], ["--rollout-stop-early"]])
+def test_other_seeds_are_judged_alike_and_never_mixed_in(project, plan):
+    project.suite(THREE_TASKS.replace("seeds=40", "seeds=40, min_rate=0.3"))
+    fresh = project.run("--rollout-first-seed=0", "--rollout-out=fresh", *plan)
+    record = json.loads((project.path / "fresh/run.json").read_text())
+    assert (fresh.code, record["episodes"][0]["seed"]) == (0, 0)
+    assert project.run("--rollout-out=fresh", "--rollout-resume", *plan).code == 12
+    assert project.run("--rollout-out=usual").code == 0
+    assert rollout("compare", "usual", "fresh").exit_code == 12
+    assert plan or rollout("compare", "usual", "fresh", "--unpaired").exit_code == 0

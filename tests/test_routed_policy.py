@@ -72,7 +72,9 @@ def test_a_release_repeats_each_chosen_candidate_seed_for_seed(project, speciali
     for name in ("left", "right"):
         alone = json.loads((project.path / "runs" / name / "run.json").read_text())["episodes"]
         assert trajectories(run.episodes, name) == trajectories(alone, name) != []
-    assert "Seeds 1000-1011 also chose its routes" in run.text
+    assert run.record["protocol"]["plan"]["best_of"] == 4
+    fresh = project.run("--rollout-first-seed=5000", policy="release.json", baseline="release.json")
+    assert (fresh.episodes[0]["seed"], fresh.record["protocol"]["plan"]["best_of"]) == (5000, 1)
     assert project.run("-k", "right", policy="release.json").logged("load") == ["load right"]
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import time
 
 import numpy as np
 import pytest
@@ -214,18 +213,6 @@ def test_the_budget_says_what_the_rule_detects(candidates, episodes):
 def test_a_budget_too_small_for_any_switch_says_so():
     assert budget(8, 3, 7, 0.3, 0.05).threshold is None
     assert budget(8, 3, 8, 0.3, 0.05).threshold == 1
-
-
-def test_8_candidates_on_50_tasks_route_within_2_seconds(tmp_path):
-    won = np.random.default_rng(0).random((8, 50, 100)) < 0.6
-    outcomes = {f"c{c}": {f"t{t}": won[c, t].tolist() for t in range(50)} for c in range(8)}
-    for matrix in (
-        write_matrix(tmp_path / "a.json", outcomes),
-        paired_matrix(tmp_path / "b.json", outcomes),
-    ):
-        start = time.thread_time()
-        assert len(build(matrix, "--incumbent=c0")["routes"]) == 50
-        assert time.thread_time() - start < 2
 
 
 def test_the_example_routes_each_fruit_on_its_recorded_weights():

@@ -115,6 +115,7 @@ def test_every_checkpoint_runs_the_same_seeds_in_one_build(sweep):
         "200": 30,
         "1000": 16,
     }
+    assert runs["200"].protocol.plan.best_of == 3
 
 
 def test_bodies_count_and_conditions_and_reports_do_not_rank(sweep):

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 COMMANDS = (
-    *("init", "audit", "lock", "merge", "sweep"),
+    *("init", "audit", "lock", "merge", "sweep", "save"),
     *("summary", "compare", "release", "report", "replay", "label"),
     *("route", "ledger", "backtest"),
     *("power", "calibrate", "noise", "selftest", "vpg"),

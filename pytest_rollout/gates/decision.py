@@ -9,7 +9,6 @@ from pytest_rollout.gates.reasons import reasons
 from pytest_rollout.gates.table import Gates
 from pytest_rollout.gates.tally import Tally, gates_of
 from pytest_rollout.gates.verdict import Verdict
-from pytest_rollout.records.protocol import FIRST_SEED
 from pytest_rollout.records.run import Run
 
 
@@ -44,7 +43,8 @@ def settle(run: Run) -> Run:
     if rounds is None:
         return run
     keys = zip(run.episodes["task"], run.episodes["condition"], strict=True)
-    keep = (run.episodes["seed"] < FIRST_SEED + rounds) | [key not in gated for key in keys]
+    end = run.protocol.tasks[0].first_seed + rounds
+    keep = (run.episodes["seed"] < end) | [key not in gated for key in keys]
     return replace(run, episodes=run.episodes.take(keep), stopped_after=rounds)
 
 

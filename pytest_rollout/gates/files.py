@@ -34,8 +34,9 @@ def join_runs(baseline: Run, candidate: Run, name: str, pairing: Pairing = "auto
     tasks, rows = [], []
     for task in candidate.protocol.tasks:
         if task.gate and task.setting:
-            stored = next((t.seeds for t in baseline.protocol.tasks if t.key == task.key), 1)
-            wanted = task.model_copy(update={"seeds": stored}) if unpaired else task
+            stored = next((t for t in baseline.protocol.tasks if t.key == task.key), task)
+            its_own = stored.model_dump(include={"seeds", "first_seed"}) if unpaired else {}
+            wanted = task.model_copy(update=its_own)
             policy, found = as_baseline(baseline, wanted, name)
             rows += found
             policies = task.policies | {"baseline": policy}

@@ -61,7 +61,11 @@ def join_imported(baseline: Run, candidate: Run, pairing: Pairing) -> Run:
     notices = list(dict.fromkeys([*notices, why]))
     episodes = Episodes.joined(parts)
     return Run(
-        Protocol(tasks=planned), episodes, notices=notices, unpaired=not pairs, source=source
+        Protocol(plan=candidate.protocol.plan, tasks=planned),
+        episodes,
+        notices=notices,
+        unpaired=not pairs,
+        source=source,
     )
 
 

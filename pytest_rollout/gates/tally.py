@@ -14,7 +14,7 @@ from pytest_rollout.gates.paired import Flips, paired
 from pytest_rollout.gates.table import FEWEST_ROUNDS_TO_SHIP, Gates
 from pytest_rollout.gates.unpaired import Unpaired
 from pytest_rollout.gates.verdict import Verdict
-from pytest_rollout.records.protocol import FIRST_SEED, REFERENCE, Arm, Task
+from pytest_rollout.records.protocol import REFERENCE, Arm, Task
 from pytest_rollout.records.run import Run
 from pytest_rollout.stats.search import Numbers
 from pytest_rollout.stats.unpaired import Counts
@@ -37,7 +37,7 @@ class Tally:
         for task in self._tasks:
             for arm in ("candidate",) if self._run.unpaired else task.arms:
                 seeds = self._episodes[task.key, arm]["seed"]
-                unbroken = int(np.sum(seeds == FIRST_SEED + np.arange(len(seeds))))
+                unbroken = int(np.sum(seeds == task.first_seed + np.arange(len(seeds))))
                 rounds = min(rounds, unbroken) if unbroken < task.seeds else rounds
         return rounds
 

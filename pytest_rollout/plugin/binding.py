@@ -93,6 +93,7 @@ class Binding:
         clock = Clock.of(self.scene, policy.fps)
         return _identity(policy) | {
             **({} if "weights" in policy.describe() else {"state": policy.state_hash}),
+            **({"picked_from": n} if (n := policy.picked_from(self.task.seed_range)) > 1 else {}),
             "dwell_checks": clock.dwell_checks,
             "max_steps": clock.max_steps,
             "support": policy.provenance.label(self.scene.shift_applied),

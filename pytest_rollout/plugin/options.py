@@ -11,12 +11,17 @@ OPTIONS: dict[str, tuple[str, Literal["string", "int", "float", "bool"], str]] =
         "P",
         "string",
         "The candidate: a LeRobot checkpoint folder, a training run, org/name@revision, "
-        "module:factory or demo:NAME",
+        "a release.json, module:factory or demo:NAME",
     ),
     "baseline": ("P", "string", "The policy to compare with, an earlier run.json, or 'none'"),
     "dataset": ("D", "string", "The training dataset (default: the one the checkpoint names)"),
     "fps": ("N", "float", "The policy's rate, when there is no dataset to give it"),
     "seeds": ("N", "int", "Seeds for each task, in place of the marker's; 2x doubles them"),
+    "first_seed": (
+        "N",
+        "int",
+        "Where seeds count up from (default: 1000). Change it for fresh ones",
+    ),
     "batch": ("N", "int", "Episodes simulated at once (default: chosen for the device)"),
     "device": ("D", "string", "auto (default), cpu or cuda. A named device never falls back"),
     "out": ("DIR", "string", "The run's folder (default: a new one under rollout-results/)"),

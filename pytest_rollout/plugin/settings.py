@@ -18,8 +18,10 @@ from pydantic import (
 from pytest_rollout.errors import SetupError, complaint
 from pytest_rollout.plugin.options import OPTIONS
 from pytest_rollout.records.calibration import Calibration
-from pytest_rollout.records.protocol import MAX_SEEDS, Frozen, Plan
+from pytest_rollout.records.protocol import FIRST_SEED, MAX_SEEDS, Frozen, Plan
+from pytest_rollout.records.release import is_release
 from pytest_rollout.records.store import RUN_FILE
+from pytest_rollout.records.sweep import FRESH_SEEDS
 from pytest_rollout.scenes.shift import Shift
 
 RESERVED = {"reference", "candidate", "baseline", "repeat"}
@@ -35,6 +37,7 @@ class Settings(Frozen):
     dataset: str | None = None
     fps: PositiveFloat | None = None
     seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] | Literal["2x", "4x"] | None = None
+    first_seed: Annotated[int, Field(ge=0, le=FRESH_SEEDS - MAX_SEEDS)] = FIRST_SEED
     batch: Annotated[int, Field(ge=1, le=16_384)] | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     out: Path | None = None
@@ -61,7 +64,8 @@ class Settings(Frozen):
         if str(plan.get("looks")).isdecimal():
             plan["looks"] = int(plan["looks"])
         baseline = Path(given.get("baseline", "")).expanduser()
-        is_run = baseline.suffix == ".json" or (baseline / RUN_FILE).exists()
+        is_file = baseline.suffix == ".json" and not is_release(baseline)
+        is_run = is_file or (baseline / RUN_FILE).exists()
         given["baseline_is_a_run"] = "baseline" in given and is_run
         if "calibration" in plan:
             plan["calibration"] = Calibration.open(plan["calibration"]).model_dump(mode="json")
@@ -162,5 +166,6 @@ def _option(config: pytest.Config, name: str) -> Any:
 
 def _explained(error: ValidationError, template: str, remedy: str = "") -> SetupError:
     first = error.errors()[0]
-    subject = template.format(first["loc"][0], first["input"])
+    name = str(first["loc"][0])
+    subject = template.format(name.replace("_", "-") if "--" in template else name, first["input"])
     return SetupError(f"{subject} is not valid: {complaint(first['msg'])}. {remedy}")

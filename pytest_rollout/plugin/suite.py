@@ -13,7 +13,7 @@ from pytest_rollout.errors import SetupError, collect_into
 from pytest_rollout.fingerprint import file_fingerprint, fingerprint
 from pytest_rollout.plugin.settings import Marker, Settings
 from pytest_rollout.plugin.trials import Replay, SavedCases, Search, id_without, trial_of
-from pytest_rollout.records.protocol import FIRST_SEED, REFERENCE, Arm, Plan, Task
+from pytest_rollout.records.protocol import REFERENCE, Arm, Plan, Task
 from pytest_rollout.scenes.shift import Shift
 
 
@@ -132,6 +132,7 @@ class Suite:
                 condition=condition,
                 file=_file(item),
                 seeds=sampling.seeds,
+                first_seed=self._settings.first_seed,
                 first_look=sampling.first_look,
                 gate=marker.gate,
                 min_rate=marker.min_rate,
@@ -180,7 +181,7 @@ class Suite:
             first_look = seeds = settings.seeds_for(marker.seeds)
         live = marker.baseline and (self.has_live_baseline or _has_own_baseline(metafunc))
         sampling = Sampling(first_look, seeds, live)
-        for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+        for seed in range(settings.first_seed, settings.first_seed + seeds):
             for condition, shift in {REFERENCE: None, **marker.conditions}.items():
                 yield Case(seed, condition, shift, "candidate", False, sampling)
                 if settings.repeat:

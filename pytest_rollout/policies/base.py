@@ -76,6 +76,10 @@ class Policy(ABC):
         """What a reader of the result should know, though it does not stop the run."""
         return []
 
+    def picked_from(self, seeds: range) -> int:
+        """Of how many policies this one was the best, on these seeds."""
+        return 1
+
     def load(self, device: str) -> None:  # noqa: B027
         """Do the slow part of getting ready. Called once, before the first plan."""
 

@@ -14,6 +14,7 @@ from pytest_rollout.errors import SetupError, collect_into
 from pytest_rollout.policies.base import Context, Policy
 from pytest_rollout.policies.provenance import Provenance
 from pytest_rollout.policies.router import Router
+from pytest_rollout.records.protocol import MAX_BEST_OF
 from pytest_rollout.records.release import Release
 from pytest_rollout.scenes.base import Scene
 from pytest_rollout.text import some
@@ -72,12 +73,24 @@ class RoutedPolicy(Policy):
         return problems
 
     def notices(self, scene: Scene, seeds: range) -> list[str]:
-        notices = list(self._router.notices(scene, seeds))
+        notices = list(self._router.notices(scene))
+        if self.picked_from(seeds) > 1:
+            notices.append(
+                "These seeds also chose its routes, so its rate is optimistic and the gate is "
+                "stricter. For fresh ones, give --rollout-first-seed."
+            )
         for name in dict.fromkeys(route.candidate for route in self._router.enter(scene)):
             notices += (f"{name}: {text}" for text in self._open(name).notices(scene, seeds))
             if not self.release.candidates[name].identity:
                 notices.append(f"The results of {name} held no hash, so its weights are unchecked.")
         return notices
+
+    def picked_from(self, seeds: range) -> int:
+        """Any way of giving those tasks to the candidates could have been the lucky one."""
+        spans = ((route, route.seeds or (0, -1)) for route in self.release.routes)
+        seen = [route for route, (low, high) in spans if low < seeds.stop and seeds.start <= high]
+        ways: int = len(self.release.candidates) ** len(seen)
+        return min(ways, MAX_BEST_OF + 1) if any(route.switches for route in seen) else 1
 
     def load(self, device: str) -> None:
         self._device = device

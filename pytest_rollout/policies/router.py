@@ -39,17 +39,11 @@ class Router:
             raise SetupError(f"The release has no task {task!r}. It has: {self._tasks}.")
         return found
 
-    def notices(self, scene: Scene, seeds: range) -> Iterator[str]:
+    def notices(self, scene: Scene) -> Iterator[str]:
         same = [_described(each) for each in (scene, *scene.variants)]
         for route in self.enter(scene):
             if route.scene and route.scene not in same:
                 yield f"The route of {route.task} was chosen in another scene with its instruction."
-            low, high = route.seeds or (0, -1)
-            if route.switches and low < seeds.stop and seeds.start <= high:
-                yield (
-                    f"Seeds {low}-{high} also chose its routes, so on them its rate is optimistic. "
-                    "The release's held-out gain is the fair figure."
-                )
 
     def _find(self, scene: Scene) -> Route | None:
         described, instruction = _described(scene), scene.interface.instruction

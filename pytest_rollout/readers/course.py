@@ -1,7 +1,7 @@
 """The evaluation report and the `sweep.json` of the RoboGenesis-101 course."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -111,13 +111,14 @@ def sweep(path: Path, document: Fields) -> list[Evaluation]:
     fixed = ("max_seconds", "jitter", "dr_appearance", "dr_runtime", "dr_friction", "dr_mass_ratio")
     notes = (TASKS, "Each checkpoint is a version, with its domains pooled.")
     found: dict[str, Evaluation] = {}
+    steps = len({each.step for each in file.evaluations})
     for each in sorted(file.evaluations, key=lambda each: each.step):
         # Every checkpoint whose folder is not a number has the step -1.
         name = str(each.step) if each.step >= 0 else each.checkpoint or "-1"
         setting = {key: file.meta.get(key) for key in fixed}
         setting |= each.protocol.setting if each.protocol else {}
         source = Source(SWEEP, (path,), notes, setting=setting, training=Training(step=each.step))
-        version = found.setdefault(name, Evaluation(name, source))
+        version = found.setdefault(name, Evaluation(name, replace(source, picked_from=steps)))
         _add(version, rows := each.episodes_detail, path)
         counted = sum(row.success for row in rows), len(rows)
         claims = each.n_success, each.episodes, each.success_rate

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pytest_rollout.errors import SetupError
 from pytest_rollout.readers.reading import MAX_EPISODES, MAX_GROUPS, Reading, check_size
-from pytest_rollout.records.protocol import REFERENCE, Protocol, Task
+from pytest_rollout.records.protocol import MAX_BEST_OF, REFERENCE, Plan, Protocol, Task
 from pytest_rollout.records.run import Episodes, Run
 from pytest_rollout.records.source import UNNAMED, Source
 from pytest_rollout.text import count, one_line, seed_list, some
@@ -138,7 +138,7 @@ class Evaluation:
         first, *others = source.files
         files = f"{first}" + (f" and {count(len(others), 'more file')}" if others else "")
         return Run(
-            Protocol(tasks=tasks),
+            Protocol(plan=Plan(best_of=min(source.picked_from, MAX_BEST_OF)), tasks=tasks),
             Episodes.joined(parts),
             problems=self.problems,
             gaps=[text for word, text in self.doubts.items() if word not in allowed],

@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,6 @@ from pytest_rollout.records.store import run_of
 from pytest_rollout.text import some
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-OWN_SWEEP = "pytest-rollout.sweep/1"
 Found = Run | list[Evaluation]
 
 
@@ -37,7 +35,7 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
         return tabulated("table", grids.delimited(str(path), text, reading))
 
     # Each of these builds its pydantic models when imported, which a table need not wait for.
-    from pytest_rollout.readers import course, lerobot, orbit, training
+    from pytest_rollout.readers import course, lerobot, orbit, sweep, training
 
     rows: Iterator[tuple[int, Any]]
     document = None
@@ -47,9 +45,8 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
         rows = enumerate(document, 1)
     elif not isinstance(document, dict):
         raise SetupError(f"{path} holds one JSON value, and no results. Check the path.")
-    elif document.get("format") == OWN_SWEEP:
-        sheet = grids.records(str(path), _listed(path, document.get("episodes")), reading)
-        return tabulated("sweep", replace(sheet, headers=[]))
+    elif document.get("format") == sweep.FORMAT:
+        return sweep.evaluations(path, document)
     elif str(document.get("format")).startswith("pytest-rollout."):
         return run_of(document, path)
     elif document.get("schema_name") == course.SCHEMA:
@@ -92,10 +89,4 @@ def _records_in(path: Path, document: dict[str, Any]) -> Iterator[tuple[int, Any
         raise SetupError(
             f"Which list in {path} has the episodes? It has: {some(lists)}. Save that one alone."
         )
-    return _listed(path, document[lists[0]] if lists else [document])
-
-
-def _listed(path: Path, records: object) -> Iterator[tuple[int, Any]]:
-    if not isinstance(records, list):
-        raise SetupError(f"{path} has no list of episodes. Restore it.")
-    return enumerate(records, 1)
+    return enumerate(document[lists[0]] if lists else [document], 1)

@@ -30,7 +30,7 @@ class Lock(Frozen):
 
     def write(self, path: Path) -> None:
         text = self.model_dump_json(
-            indent=1, exclude={"tasks": {"__all__": {"policies", "source"}}}
+            indent=1, exclude={"tasks": {"__all__": {"policies", "source", "first_seed"}}}
         )
         path.write_text(text + "\n", encoding="utf-8")
 

@@ -12,6 +12,7 @@ Arm = Literal["candidate", "baseline"]
 REFERENCE = "reference"
 FIRST_SEED = 1000
 MAX_SEEDS = 100_000
+MAX_BEST_OF = 10_000
 
 
 class Frozen(BaseModel):
@@ -28,7 +29,7 @@ class Plan(Frozen):
     """A floor on all tasks together."""
     looks: Literal[1, 3] = 3
     stop_early: bool = False
-    best_of: int = Field(default=1, ge=1, le=10_000)
+    best_of: int = Field(default=1, ge=1, le=MAX_BEST_OF)
     """The candidate was picked from this many checkpoints, on these same seeds."""
     calibration: Calibration | None = None
     """With one, the gate judges the training recipe and not the checkpoint."""
@@ -80,6 +81,7 @@ class Task(Frozen):
     condition: str = REFERENCE
     file: str = ""
     seeds: int
+    first_seed: int = FIRST_SEED
     first_look: int
     """The seeds that the run began with. A resumed run may have more."""
     gate: bool
@@ -115,7 +117,7 @@ class Task(Frozen):
 
     @property
     def seed_range(self) -> range:
-        return range(FIRST_SEED, FIRST_SEED + self.seeds)
+        return range(self.first_seed, self.first_seed + self.seeds)
 
     @property
     def arms(self) -> tuple[Arm, ...]:

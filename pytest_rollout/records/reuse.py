@@ -78,7 +78,7 @@ def side_by_side(runs: Mapping[str, Run]) -> dict[str, Any]:
 def _contract(task: Task) -> dict[str, Any]:
     """What must agree for two runs to be compared. The policy and the machine may differ."""
     setting = task.setting.model_dump() if task.setting else {}
-    return {**setting, "body": task.body, "policy_fps": task.policies["candidate"]["fps"]}
+    return {**setting, "body": task.body, "policy_fps": task.policies["candidate"].get("fps")}
 
 
 def resumable_rows(run: Run) -> list[dict[str, Any]]:

@@ -41,5 +41,7 @@ class Source:
     setting: dict[str, object] = field(default_factory=dict)
     """What the files say of the simulator and the success rule. Compared runs must agree on it."""
     training: Training = Training()
+    picked_from: int = 1
+    """How many checkpoints competed on these same seeds."""
     allowed: frozenset[str] = frozenset()
     """The doubts about these files that the user has answered."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pytest_rollout.records.protocol import Frozen, Task
 from pytest_rollout.records.run import Ending
-from pytest_rollout.stats.binomial import wilson
+from pytest_rollout.stats.wilson import wilson
 
 FORMAT = "pytest-rollout.sweep/1"
 FRESH_SEEDS = 1_000_000

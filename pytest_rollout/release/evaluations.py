@@ -34,10 +34,8 @@ def by_name(found: Found) -> dict[str, Run]:
 
 def candidate_alone(run: Run) -> Run:
     """Its candidate on the unshifted tasks, without the plan and gates that it was run under."""
-    if run.source:  # A calibration compares the policies' rates, which other tools leave out.
-        unknown = {"policies": {"candidate": {"name": run.name, "fps": None}}}
-        tasks = [task.model_copy(update=unknown) for task in run.protocol.tasks]
-        return replace(run, protocol=Protocol(tasks=tasks))
+    if run.source:
+        return replace(run, protocol=Protocol(tasks=run.protocol.tasks))
     plain = {"gate": True, "min_rate": None, "paired": False, "has_pooled_floor": False}
     tasks = [
         task.model_copy(update=plain | {"first_look": task.seeds})
