@@ -105,6 +105,12 @@ def test_compare_gives_the_verdict_that_pytest_gives(project):
     assert "Cannot read missing" in rollout("compare", "old", "missing").stdout
 
 
+def test_a_streams_last_verdict_goes_into_the_ledger(tmp_path):
+    result = rollout("compare", "-", "--ledger", tmp_path / "l.jsonl", input="1 0\n" * 50)
+    assert result.exit_code == 11
+    assert json.loads((tmp_path / "l.jsonl").read_text())["verdict"] == "HOLD"
+
+
 def test_a_stream_prints_its_state_until_it_is_settled():
     result = rollout(
         "compare",

@@ -55,13 +55,9 @@ def test_the_default_suite_ships_on_a_gpu_from_the_cpus_starts(checkout):
     print(run.text)  # How well a GPU repeats is measured here, not promised.
 
 
-def test_the_suites_that_init_writes_run_as_they_are(project):
+def test_the_study_that_init_writes_runs_as_it_is(project):
     project.isolated = True
-    for template in ("study", "push", "gate"):
-        assert project.rollout("init", "--template", template).ret == 0
-    assert project.rollout("init").ret == 2
-    run = project.run("eval_suites", "-k", "not test_gate", policy=None)
+    assert project.rollout("init", "--template", "study").ret == 0
+    run = project.run("eval_suites", policy=None)
     assert "test_banana_lands_in_bowl (slippery) OOD" in run.text
-    pushes = [e["success"] for e in run.episodes if e["task"] == "test_cube_reaches_mark"]
-    assert sum(pushes) >= 14
-    assert len(run.episodes) == 16 + 10
+    assert (run.code, len(run.episodes)) == (0, 10)

@@ -122,3 +122,12 @@ def test_files_are_compared_with_no_simulator_loaded():
     )
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed == "44/50 88% [76, 94] HOLD\n"
+
+
+def test_another_tools_retrains_calibrate_the_recipe_gate():
+    rates = {"a": 20, "b": 30, "c": 40, "d": 25}
+    write("t.csv", log(**{name: {"x": "1" * k + "0" * (50 - k)} for name, k in rates.items()}))
+    assert as_json("calibrate", "t.csv")["spread"] == pytest.approx(0.1708, abs=1e-4)
+    pair = ["compare", "t.csv", "--baseline=a", "--candidate=c", "--margin=0"]
+    assert rollout(*pair).exit_code == 0
+    assert rollout(*pair, "--calibration=calibration.json").exit_code == 14

@@ -48,7 +48,7 @@ def audit(
     num_obj_complete: common.Objects = None,
     as_json: AsJson = False,
 ) -> None:
-    """List all that is wrong with a checkpoint or with results, without starting a simulator."""
+    """List what is wrong with a checkpoint or with results. It starts no simulator."""
     from pytest_rollout.report.audit import audit_lines, audit_results
 
     path = Path(subject).expanduser()

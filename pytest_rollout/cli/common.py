@@ -20,12 +20,17 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON")]
 Ledger = Annotated[Path | None, typer.Option("--ledger", help="Append the verdict to this ledger")]
 
-Margin = Annotated[float | None, typer.Option(help="How much worse may ship (default: 0.1)")]
+Margin = Annotated[
+    float | None,
+    typer.Option(help="How much worse than the baseline may ship (default: 0.1, or 10 pp)"),
+]
 Alpha = Annotated[float | None, typer.Option(help="The chance of a false SHIP (default: 0.05)")]
 MinEffect = Annotated[float | None, typer.Option(help="The least observed difference that ships")]
 MinRate = Annotated[float | None, typer.Option(help="A floor on all tasks together, as 0.7")]
 Looks = Annotated[int | None, typer.Option(help="1 if no seeds will be added (default: 3)")]
-BestOf = Annotated[int | None, typer.Option(help="It was the best of so many on these seeds")]
+BestOf = Annotated[
+    int | None, typer.Option(help="How many checkpoints it was picked from, on these seeds")
+]
 Calibration = Annotated[
     str | None, typer.Option(help="Judge the training recipe, with this retraining noise")
 ]
@@ -48,13 +53,17 @@ Columns = Annotated[
 ]
 SuccessValues = Annotated[
     list[str] | None,
-    typer.Option("--success-value", metavar="V", help="It means success, and others failure"),
+    typer.Option(
+        "--success-value", metavar="V", help="The code for a success. Others are failures"
+    ),
 ]
 Sheet = Annotated[str | None, typer.Option("--sheet", help="The workbook's sheet to read")]
 Allow = Annotated[
     list[str] | None,
     typer.Option(
-        "--allow", metavar="DOUBT", help="truncated, missing, repeats, or as a message says"
+        "--allow",
+        metavar="DOUBT",
+        help="Go on despite truncated, missing, repeats, or what a message names",
     ),
 ]
 Method = Annotated[
@@ -64,7 +73,10 @@ Method = Annotated[
 Objects = Annotated[
     int | None,
     typer.Option(
-        "--num_obj_complete", "--num-obj-complete", min=1, help="For VPG logs: grasps that complete"
+        "--num_obj_complete",
+        "--num-obj-complete",
+        min=1,
+        help="For VPG logs: the grasps that complete a trial",
     ),
 ]
 

@@ -43,7 +43,7 @@ def compare(
     ledger: common.Ledger = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say whether the candidate may replace the baseline, from results that are already stored."""
+    """Give the verdict on a candidate, from stored results."""
     from pytest_rollout import api
     from pytest_rollout.readers import read_arms
     from pytest_rollout.records.protocol import Plan
@@ -55,11 +55,9 @@ def compare(
     plan |= common.given(looks=looks, best_of=best_of, calibration=calibration)
     with exit_if_invalid(as_json):
         if paths == [Path("-")]:
-            if min_rate or history or ledger or unpaired:
-                raise typer.BadParameter(
-                    "A stream takes no floor, history or ledger, and is paired."
-                )
-            follow_stream(Plan.checked(plan), max_episodes or 500, as_json)
+            if min_rate or history or unpaired:
+                raise typer.BadParameter("A stream takes no --min-rate, --history or --unpaired.")
+            follow_stream(Plan.checked(plan), max_episodes or 500, ledger, as_json)
         options = reading(column, success_value, sheet, allow, method, num_obj_complete)
         old, new = read_arms(paths, baseline, candidate, options)
         if unpaired and not old:

@@ -12,7 +12,7 @@ def noise(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the published retraining noise, show one calibration, or compare two."""
+    """Show measured retraining noise. It lists published figures, shows one, or compares two."""
     from pytest_rollout.gates.retraining import noise_ratio
     from pytest_rollout.records.calibration import Calibration, published
     from pytest_rollout.report.noise import calibration_lines, published_lines

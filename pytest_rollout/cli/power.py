@@ -30,7 +30,7 @@ def power(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """How many episodes or retrains an effect takes, or the effect that a budget can detect."""
+    """Work out how many episodes or retrains a question takes. Or what a budget can detect."""
     from pytest_rollout.gates.sizing import size_episodes, size_retrains
     from pytest_rollout.records.calibration import Calibration
     from pytest_rollout.records.protocol import Plan

@@ -4,24 +4,29 @@ import json
 import math
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
+from pytest_rollout.cli.common import record
 from pytest_rollout.errors import SetupError
 
 if TYPE_CHECKING:
     from pytest_rollout.records.protocol import Plan
 
 
-def follow_stream(plan: "Plan", total: int, as_json: bool) -> NoReturn:
+def follow_stream(plan: "Plan", total: int, ledger: Path | None, as_json: bool) -> NoReturn:
     from pytest_rollout.gates.retraining import misfit_message, unfitness
     from pytest_rollout.gates.stream import watch_pairs, watch_retrains
+    from pytest_rollout.records.protocol import Protocol
+    from pytest_rollout.records.run import NO_EPISODES, Run
     from pytest_rollout.report.machine import decision_json
     from pytest_rollout.report.terminal import conclusion
 
     if plan.calibration is None:
-        decisions = watch_pairs(_pairs(), plan.model_copy(update={"stop_early": True}), total)
+        plan = plan.model_copy(update={"stop_early": True})
+        decisions = watch_pairs(_pairs(), plan, total)
     elif misfits := list(unfitness(plan.calibration)):
         raise SetupError(misfit_message(plan.calibration, misfits))
     else:
@@ -33,6 +38,9 @@ def follow_stream(plan: "Plan", total: int, as_json: bool) -> NoReturn:
         )
     if decision is None or decision.verdict is None:
         raise SetupError("Standard input held no outcomes. Give one pair on each line.")
+    run = Run(Protocol(plan=plan), NO_EPISODES, notices=["The outcomes came on standard input."])
+    for line in record(ledger, run, decision, []):
+        typer.echo(line, err=as_json)
     raise typer.Exit(decision.verdict.exit_code)
 
 

@@ -18,7 +18,7 @@ def summary(
     num_obj_complete: common.Objects = None,
     as_json: AsJson = False,
 ) -> None:
-    """Count successes, with 95% Wilson intervals, overall and for each task."""
+    """Count successes, overall and for each task. Intervals are Wilson's, at 95%."""
     from pytest_rollout.readers import read
     from pytest_rollout.report.summary import summaries, summary_lines
 

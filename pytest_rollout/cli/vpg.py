@@ -28,7 +28,7 @@ def report(
     output: Annotated[Path | None, typer.Option(help="Also save the report here")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give a session's completion, grasp success, action efficiency and grasp-to-push ratio."""
+    """Measure a test session. Gives completion, grasp success, action efficiency and more."""
     from pytest_rollout.readers.vpg import Trials
     from pytest_rollout.report.vpg import vpg_json, vpg_lines
 

@@ -12,7 +12,6 @@ from pytest_rollout.records.calibration import Calibration
 from pytest_rollout.records.protocol import REFERENCE, Plan, Task
 from pytest_rollout.records.reuse import side_by_side
 from pytest_rollout.records.run import Run
-from pytest_rollout.records.store import read_runs
 from pytest_rollout.stats import retrain
 from pytest_rollout.text import percent, points, some
 
@@ -111,7 +110,9 @@ def noise_ratio(a: Calibration, b: Calibration) -> tuple[float, tuple[float, flo
 
 def picked_from(history: Path, plan: Plan) -> tuple[Plan, str]:
     """The plan for the best of the runs in a folder, and a notice of how much that flatters it."""
-    runs = read_runs([history])
+    from pytest_rollout.readers import read  # Few runs have a history, and all import this.
+
+    runs = read(history)
     inflation = retrain.selection_inflation(np.hstack(list(side_by_side(runs).values())))
     return plan.model_copy(update={"best_of": max(plan.best_of, len(runs))}), (
         f"Picking the best of these {len(runs)} checkpoints inflates its rate by about "

@@ -53,7 +53,10 @@ def side_by_side(runs: Mapping[str, Run]) -> dict[str, Any]:
     outcomes: dict[str, list[Any]] = {task.label: [] for task in tasks}
     for name, run in runs.items():
         problems = ["it is INVALID"] if run.problems or not tasks else []
+        problems += [gap.removesuffix(".") for gap in run.gaps if run.source]
         own = {task.key: task for task in run.protocol.tasks}
+        if run.source and first.source:
+            problems += differences(first.source.setting, run.source.setting)
         for task in tasks if not problems else ():
             other = own.get(task.key)
             if other is None or len(episodes := run.of(other, "candidate")) != task.seeds:

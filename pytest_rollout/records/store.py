@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -90,13 +90,3 @@ def run_of(document: Any, file: Path) -> Run:
         "repeats": Episodes.of(stored.repeats),
     }
     return Run(**dict(stored) | tables, file=file)
-
-
-def read_runs(paths: Sequence[Path]) -> dict[str, Run]:
-    """Each path is a run, or a folder of runs."""
-    files: dict[Path, Path] = {}
-    for path in paths:
-        is_parent = path.is_dir() and not (path / RUN_FILE).exists()
-        for found in (sorted(path.glob(f"*/{RUN_FILE}")) if is_parent else []) or [path]:
-            files.setdefault((found / RUN_FILE if found.is_dir() else found).resolve(), found)
-    return {str(path): read_run(path) for path in files.values()}
