@@ -59,7 +59,7 @@ class Evaluation:
     seconds: float
     to_first_step: float
     steady: float
-    """From the first reset until the last report is written."""
+    """From when the first episodes have been reset until the last test has been reported."""
     working: float
     """In physics steps, rendering and inference."""
     episodes: dict
@@ -84,7 +84,7 @@ def evaluate(scene, policy, seeds, workers=0, imports=""):
     return Evaluation(
         seconds=seconds,
         to_first_step=min(note["first_step"] for note in simulating) - began,
-        steady=max(note["end"] for note in notes) - min(note["first_reset"] for note in simulating),
+        steady=max(note["end"] for note in notes) - min(note["began"] for note in simulating),
         working=sum(note["working"] for note in notes),
         episodes=episodes,
     )

@@ -21,7 +21,7 @@ ALOHA_HOME = (0, -0.96, 1.16, 0, -0.3, 0, 0.1) * 2
 def pusht(scale):
     model = {"images": {"observation.image": (96, 96)}, "centre": (256, 256), "spread": 100}
     episodes = scaled(16, scale, CORES)
-    batches = [(episodes, False), (CORES, True), (min(8, episodes), True)]
+    batches = dict.fromkeys([(CORES, True), (min(8, episodes), True)])
     return _compare("pusht", model | {"fps": 10}, episodes, 300, batches)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_rollout.engine.batch import Batch
 from pytest_rollout.engine.slot import Slot
 
-notes = {"working": 0.0, "episodes": []}
+notes = {"working": 0.0, "end": 0.0, "episodes": []}
 
 
 def _working(function):
@@ -24,10 +24,10 @@ def _working(function):
 def _built(batch, world, slots, build=Batch.__init__):
     world.step = _working(world.step)
     build(batch, world, slots)
-    notes.setdefault("first_reset", time.time())
 
 
 def _advance(batch, advance=Batch.advance):
+    notes.setdefault("began", time.time())
     ended = advance(batch)
     notes.setdefault("first_step", time.time())
     return ended
@@ -45,5 +45,9 @@ def pytest_configure():
     Batch._plan = _working(Batch._plan)  # Frames are drawn in here, when a policy reads them.
 
 
+def pytest_runtest_logfinish():
+    notes["end"] = time.time()
+
+
 def pytest_unconfigure():
-    Path(f"stopwatch-{os.getpid()}.json").write_text(json.dumps(notes | {"end": time.time()}))
+    Path(f"stopwatch-{os.getpid()}.json").write_text(json.dumps(notes))
