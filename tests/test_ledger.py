@@ -50,6 +50,26 @@ def test_pytest_and_the_command_line_append_to_one_chain(project):
     assert as_json("ledger", "verify", "ledger.jsonl")["head"] == second["hash"]
 
 
+def test_a_ship_in_a_run_that_failed_has_its_exit_code(project):
+    project.suite(GATED + "\ndef test_other():\n    assert False")
+    project.run("--rollout-ledger=ledger.jsonl", baseline="toy:half")
+    [entry] = entries(project.path / "ledger.jsonl")
+    assert (entry["verdict"], entry["exit_code"]) == ("SHIP", 1)
+
+
+def test_a_tilde_in_an_option_is_the_home_folder(ledger, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    for seed, name in enumerate("ab"):
+        write_training(tmp_path / name, {100: solved(38 - seed, 40)}, seed)
+    shadow = as_json("ledger", "shadow", "a", "--min-rate=0.5", "--ledger=~/ledger.jsonl")
+    assert shadow["verdict"] == "SHIP"
+    rollout("route", "build", "a", "b", "--incumbent=a", "--out=~/release.json")
+    rollout("backtest", "a", "b", "--out=~/backtest")
+    rollout("report", "a", "--out=~/report")
+    written = {"ledger.jsonl", "release.json", "backtest", "report"}
+    assert written <= {path.name for path in home.iterdir()}
+
+
 @pytest.mark.parametrize(
     ("tamper", "line", "fault"),
     [
@@ -83,7 +103,7 @@ def test_no_byte_can_change_unnoticed(ledger, lines):
 def test_only_a_known_head_shows_a_cut_tail(ledger, lines):
     earlier, last = (json.loads(lines[place])["hash"] for place in (1, 4))
     ledger.path.write_bytes(b"".join(lines[:4]))
-    assert "cannot show a cut tail" in rollout("ledger", "verify", ledger.path).output
+    assert "cut off its end would not show" in rollout("ledger", "verify", ledger.path).output
     assert as_json("ledger", "verify", ledger.path, "--head", earlier)["known_line"] == 2
     assert rollout("ledger", "verify", ledger.path, "--head", last).exit_code == 12
     assert rollout("ledger", "verify", ledger.path, "--head", "").exit_code == 2

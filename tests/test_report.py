@@ -56,6 +56,15 @@ def test_it_says_what_the_terminal_says(tmp_path):
     assert "| failed grasp | 0 | 13 |\n| dropped | 2 | 0 |" in text
 
 
+def test_its_commands_all_run_from_one_folder_when_pytests_root_is_another(tmp_path, here):
+    (tmp_path / "suite").mkdir()
+    (tmp_path / "suite/test_it.py").touch()
+    store(detailed_run(WORSE), tmp_path / "suite/run")
+    text = markdown(tmp_path / "suite/run")
+    assert {each[0].partition("::")[0] for each in commands(text, "pytest")} == {"suite/test_it.py"}
+    assert {each[1] for each in commands(text, "rollout")} == {"suite/run"}
+
+
 def test_its_commands_rerun_just_those_episodes_and_the_whole_suite(project):
     project.suite(SUITE)
     options = "--rollout-policy=toy:half", "--rollout-seeds=4", "--rollout-out=my run"
@@ -261,4 +270,4 @@ def test_labels_of_a_newer_format_are_never_overwritten(folder):
     assert rollout("label", folder, "--seed=1001", "x").exit_code == 12
     assert (folder / "labels.json").read_text() == newer
     assert rollout("report", folder).exit_code == 0
-    assert "from a newer version" in markdown(folder)
+    assert "if a newer version wrote it" in markdown(folder)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pytest
 import toy
-from past import RETRAINS, paired_matrix, solved
+from past import RETRAINS, paired_matrix, solved, write_matrix
 from test_false_greens import assert_invalid
 from test_gate_commands import rollout
 
@@ -54,27 +54,27 @@ def trajectories(episodes, task):
 def specialists(project):
     """Evaluates both, and writes a release that gives each its own task."""
 
-    def released(suite=SUITE, paths=("left", "right")):
+    def released(suite=SUITE):
         project.pytester.makepyfile(specialists=SPECIALISTS)
         project.suite(suite)
         for name in ("left", "right"):
             project.run(f"--rollout-out=runs/{name}", policy=f"specialists:{name}")
-        sources = (f"--policy-path={name}=specialists:{name}" for name in paths)
-        return build("runs", "--incumbent=left", "--out=release.json", *sources)
+        return build("runs", "--incumbent=left", "--out=release.json")
 
     return released
 
 
 def test_a_release_repeats_each_chosen_candidate_seed_for_seed(project, specialists):
-    specialists()
+    printed = specialists()
     run = project.run(policy="release.json")
     assert run.code == 0
     for name in ("left", "right"):
         alone = json.loads((project.path / "runs" / name / "run.json").read_text())["episodes"]
         assert trajectories(run.episodes, name) == trajectories(alone, name) != []
     assert run.record["protocol"]["plan"]["best_of"] == 4
-    fresh = project.run("--rollout-first-seed=5000", policy="release.json", baseline="release.json")
-    assert (fresh.episodes[0]["seed"], fresh.record["protocol"]["plan"]["best_of"]) == (5000, 1)
+    command = printed.split("Evaluate it: pytest ")[-1].split()
+    fresh = project.run(*command, policy=None, baseline="release.json")
+    assert (fresh.episodes[0]["seed"], fresh.record["protocol"]["plan"]["best_of"]) == (10_000, 1)
     assert project.run("-k", "right", policy="release.json").logged("load") == ["load right"]
 
 
@@ -90,9 +90,18 @@ def test_a_candidate_with_other_weights_is_invalid(project, specialists):
     assert_invalid(project.run(policy="release.json"), "is not the right that was evaluated")
 
 
-def test_a_candidate_that_cannot_be_found_names_the_option(project, specialists):
-    assert "--policy-path NAME=CHECKPOINT for: right" in specialists(paths=["left"])
-    assert_invalid(project.run(policy="release.json"), "--policy-path right=CHECKPOINT")
+def test_a_candidate_that_cannot_be_found_names_the_option(tmp_path):
+    release = release_of(tmp_path, {"a": "left", "b": "right"}, "--policy-path=left=toy:half")
+    assert "NAME=CHECKPOINT for: right" in release.with_suffix(".md").read_text()
+    with pytest.raises(SetupError, match="--policy-path right=CHECKPOINT"):
+        open_policy(release)
+
+
+def test_routes_that_were_chosen_on_unknown_seeds_say_so(tmp_path):
+    outcomes = {"old": {"line": solved(2, 20)}, "new": {"line": solved(18, 20)}}
+    matrix, path = write_matrix(tmp_path / "m.json", outcomes), tmp_path / "release.json"
+    build(matrix, "--incumbent=old", f"--out={path}", "--policy-path=new=toy:perfect")
+    assert "chosen on unrecorded seeds" in open_policy(path).notices(toy.Line(), range(8))[0]
 
 
 def test_the_tests_and_conditions_of_one_scene_share_a_route(project, specialists):
@@ -179,8 +188,8 @@ def test_a_release_serves_a_task_by_name_and_refuses_mixed_rates(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("{", "Cannot read the release"),
-        ('{"format": "pytest-rollout.run/1"}', "a release has"),
+        ("{", "Cannot read"),
+        ('{"format": "pytest-rollout.run/1"}', "`rollout route build` wrote"),
         ('{"format": "pytest-rollout.release/1"}', "is damaged"),
     ],
 )

@@ -11,6 +11,7 @@ from test_gate_commands import as_json, rollout
 
 from pytest_rollout.release.budget import budget
 from pytest_rollout.release.held_out import held_out
+from pytest_rollout.report.document import Section, as_text
 from pytest_rollout.stats.routing import Contest, Outcomes
 from pytest_rollout.stats.unpaired import Counts
 
@@ -38,6 +39,12 @@ def refusal(*arguments):
     result = rollout("route", "build", *arguments)
     assert result.exit_code == 12, result.output
     return result.output
+
+
+def test_a_name_cannot_act_on_the_terminal():
+    name = "cup\x1b[2J\n::error::"
+    lines = as_text([Section("", [name], [[name]], [name])]).splitlines()
+    assert [line.strip() for line in lines] == ["cup\\x1b[2J ::error::"] * 3
 
 
 def test_a_task_switches_only_on_a_significant_lead(matrix, tmp_path):

@@ -9,11 +9,14 @@ import pytest
 import toy
 import typer
 from hypothesis import strategies
+from pydantic_core import to_jsonable_python
 from typer.testing import CliRunner
 
 import pytest_rollout.plugin.trial_runner  # noqa: F401 (pytester would forget it.)
 from pytest_rollout import Engine, Job, PickPlace, SetupError, open_policy
 from pytest_rollout.cli.save import save as save_command
+from pytest_rollout.policies.router import Router
+from pytest_rollout.records.release import Route, without_shift
 from pytest_rollout.report.search import headline
 from pytest_rollout.search.changed_scene import changed
 from pytest_rollout.search.hunt import hunt
@@ -57,6 +60,10 @@ def save(*arguments):
     return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
+def as_recorded(scene):
+    return without_shift(to_jsonable_python(scene.describe()))
+
+
 def lab_of(scene, policy, engine, batches=None, **ranges):
     def simulate(jobs):
         (batches if batches is not None else []).append(len(jobs))
@@ -97,6 +104,29 @@ def test_a_search_finds_the_edge_and_its_case_becomes_a_regression_test(project)
     mended = project.run()
     mended.result.assert_outcomes(passed=2)
     assert "changes within friction 0.10 to 1.50, mass 0.5x to 4x." in mended.text
+
+
+def test_a_search_starts_at_the_first_seed_that_is_given(project):
+    project.suite(SLIPS + SEARCH)
+    assert "On seed 500" in project.run("--rollout-first-seed=5000").text
+
+
+def test_a_broken_policy_is_not_passed_over_as_an_impossible_start():
+    def simulate(jobs):
+        raise SetupError("Its plan has 3 columns.")
+
+    lab = Lab(Ranges.of({"banana_x": (0, 0.1)}), PickPlace(), toy.perfect(), 1, simulate, None)
+    with pytest.raises(SetupError, match="3 columns"):
+        lab.need([lab.ranges.reference(1000).at(0, 1)])
+
+
+def test_a_moved_scene_keeps_its_route_in_a_release():
+    scenes = {"near": PickPlace(spread=0.01), "far": PickPlace(spread=0.02)}
+    routes = [
+        Route.model_construct(task=name, candidate=name, scene=as_recorded(scene))
+        for name, scene in scenes.items()
+    ]
+    assert Router(routes).route(changed(scenes["far"], {"banana_x": 0.01})).candidate == "far"
 
 
 def test_the_body_counts_with_fixtures_made_from_each_episode(project):

@@ -52,7 +52,7 @@ class Sweeps:
         self.loaded.append((weakref.ref(policy), sum(bool(ref()) for ref, _ in self.loaded)))
         return policy
 
-    def pytest(self, command, stdout):
+    def pytest(self, command, cwd, stdout):
         # pytester would record every hook's arguments, and so keep each checkpoint in memory.
         return int(pytest.main(command[3:]))
 
@@ -85,6 +85,13 @@ def sweep(bare, monkeypatch):
     bare.project.suite(SUITE)
     bare.train(MISSES)
     return bare
+
+
+def test_the_last_runs_xml_is_not_replaced_by_a_green_one(sweep):
+    sweep.project.pytester.makeini("[pytest]\naddopts = --junitxml=junit.xml")
+    Path("junit.xml").write_text(held := '<property name="rollout.verdict" value="HOLD"/>')
+    assert sweep("--steps=100", "--rollout-seeds=2").exit_code == 0
+    assert Path("junit.xml").read_text() == held
 
 
 def test_every_checkpoint_runs_the_same_seeds_in_one_build(sweep):

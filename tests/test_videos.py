@@ -231,6 +231,8 @@ def test_replay_names_what_the_run_has(project):
         result = CliRunner().invoke(app, ["replay", "rollout-results/latest", *arguments])
         assert result.exit_code == 12
         assert remedy in result.stdout
+    copy = shutil.copy(latest(project) / "run.json", "baseline.json")
+    assert "Give the folder" in CliRunner().invoke(app, ["replay", copy, "--seed=1000"]).stdout
 
 
 def project_onto(point, eye, target, height, width):

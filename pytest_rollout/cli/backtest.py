@@ -30,7 +30,7 @@ def backtest(
     allow: common.Allow = None,
     as_json: AsJson = False,
 ) -> None:
-    """Replay past evaluations through the gate, to see how it would have served you."""
+    """See what the gate would have said about past evaluations."""
     from dataclasses import asdict
 
     from pytest_rollout.records.protocol import Plan
@@ -45,6 +45,7 @@ def backtest(
 
     if not paths and not replicates:
         raise typer.BadParameter("Give past results, or a folder of retrains as --replicates.")
+    out = out.expanduser()
     report, ledger = out / "report.md", out / "ledger.jsonl"
     with exit_if_invalid(as_json):
         if report.exists() or ledger.exists():

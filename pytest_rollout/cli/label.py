@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 import typer
 
 from pytest_rollout.cli.common import AsJson, exit_if_invalid
-from pytest_rollout.errors import SetupError
 
 
 def label(
@@ -26,18 +25,15 @@ def label(
     """Give an episode your own label and note. The report shows them beside the derived ones."""
     from pytest_rollout.gates.decision import decide
     from pytest_rollout.records.labels import Label, add_label, find_episode
-    from pytest_rollout.records.store import RUN_FILE, read_run
+    from pytest_rollout.records.paths import run_folder, short
+    from pytest_rollout.records.store import read_run
     from pytest_rollout.report.page import HTML_FILE, write_report
     from pytest_rollout.report.page.cards import derived, result
-    from pytest_rollout.report.page.subject import short
 
     if remove == (text is not None):
         raise typer.BadParameter("Give either a LABEL or --remove.")
-    path = run_path.expanduser().resolve()
-    folder = path.parent if path.name == RUN_FILE else path
     with exit_if_invalid(as_json):
-        if not (folder / RUN_FILE).is_file():
-            raise SetupError(f"{run_path} has no {RUN_FILE}. Give the folder of a run of pytest.")
+        folder = run_folder(run_path)
         run = read_run(folder)
         found, row = find_episode(run, task, arm, seed)
         add_label(folder, added := Label.on(row, text and text.strip(), note, by))

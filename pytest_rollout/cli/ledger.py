@@ -10,7 +10,7 @@ from pytest_rollout.cli.common import AsJson, exit_if_invalid, reading
 from pytest_rollout.errors import SetupError
 from pytest_rollout.gates.verdict import Verdict
 
-ledger = typer.Typer(help="Keep verdicts and evaluations in a file that shows any tampering.")
+ledger = typer.Typer(help="Keep verdicts in a file that shows any tampering.")
 LedgerFile = Annotated[Path, typer.Option("--ledger", help="The ledger, made if it is new")]
 
 
@@ -18,11 +18,14 @@ LedgerFile = Annotated[Path, typer.Option("--ledger", help="The ledger, made if 
 def verify(
     file: Annotated[Path, typer.Argument(help="The ledger")],
     head: Annotated[
-        str | None, typer.Option(help="A head that was noted earlier, which must still be in it")
+        str | None, typer.Option(help="A hash that an earlier command printed. Shows a cut-off end")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Name the first line that was altered, removed or reordered, or print the head."""
+    """Check that no line was altered, removed or reordered.
+
+    It names the first such line. Or it prints the head, which is the last line's hash.
+    """
     from pytest_rollout.release.ledger import BrokenLedger, Ledger
     from pytest_rollout.report.ledger import verified_lines
 
@@ -84,9 +87,11 @@ def shadow(
     candidate: common.Candidate = None,
     margin: common.Margin = None,
     alpha: common.Alpha = None,
-    looks: Annotated[int | None, typer.Option(help="1 if no seeds will be added")] = None,
-    best_of: Annotated[int | None, typer.Option(help="It was the best of so many")] = None,
-    calibration: Annotated[str | None, typer.Option(help="Allow for retraining noise")] = None,
+    min_effect: common.MinEffect = None,
+    min_rate: common.MinRate = None,
+    looks: common.Looks = None,
+    best_of: common.BestOf = None,
+    calibration: common.Calibration = None,
     pair_by_position: common.ByPosition = False,
     unpaired: common.Unpaired = False,
     column: common.Columns = None,
@@ -108,7 +113,7 @@ def shadow(
         raise typer.BadParameter("Give the baseline's and the candidate's results, or --report.")
     pairing = common.pairing(pair_by_position, unpaired)
     plan = common.given(margin=margin, alpha=alpha, looks=looks, best_of=best_of)
-    plan |= common.given(calibration=calibration)
+    plan |= common.given(min_effect=min_effect, min_rate=min_rate, calibration=calibration)
     inputs: list[Path] = []
     try:
         options = reading(column, success_value, sheet, allow)
@@ -116,7 +121,7 @@ def shadow(
         inputs += (file for run in (*(old or {}).values(), *new.values()) for file in run.files)
         found = api.compare(old, new, pairing=pairing, **plan)
         if found.verdict is None:
-            raise SetupError("That is one version with no floor. Give a baseline first.")
+            raise SetupError("That is one version with no floor. Give a baseline or --min-rate.")
         judged: dict[str, Any] = verdict_fields(found.run, found.decision)
     except SetupError as error:
         judged = {"verdict": Verdict.INVALID, "reasons": [str(error)], "settings": plan}

@@ -1,17 +1,13 @@
 import json
-import subprocess
-import sys
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from pytest_rollout.cli.common import AsJson, exit_if_invalid
+from pytest_rollout.cli.errand import ask_pytest
 from pytest_rollout.errors import SetupError
-
-if TYPE_CHECKING:
-    from pytest_rollout.records.protocol import Task
 
 
 def replay(
@@ -29,20 +25,21 @@ def replay(
 ) -> None:
     """Draw an episode from its stored states, without the policy. Further options go to pytest."""
     from pytest_rollout.gates.decision import decide
+    from pytest_rollout.records.paths import project_root, run_folder
     from pytest_rollout.records.store import read_run
-    from pytest_rollout.records.videos import tasks_to_replay
+    from pytest_rollout.records.videos import ReplayRequest, tasks_to_replay, video_line
     from pytest_rollout.report.page import HTML_FILE, write_report
-    from pytest_rollout.report.page.subject import short
 
     with exit_if_invalid(as_json):
-        folder = run.expanduser().resolve()
-        record = read_run(folder)
-        folder = folder if folder.is_dir() else folder.parent
+        record = read_run(folder := run_folder(run))
         tasks = tasks_to_replay(record, seed, task)
-        answer = _ask_pytest(tasks, context.args, folder=folder, seed=seed, height=height)
+        labels, files = [each.label for each in tasks], sorted({each.file for each in tasks})
+        root = project_root(folder, files)
+        typer.echo(f"rollout: drawing seed {seed} of {', '.join(labels)}", err=True)
+        request = partial(ReplayRequest, folder=folder, tasks=labels, seed=seed, height=height)
+        answer = ask_pytest("replay", request, [f"--rootdir={root}", *files, *context.args], root)
         lines = [
-            f"Video: {short(Path(video['path']))}"
-            + "".join(f" (the {arm} has no states)" for arm in video["arms_left_out"])
+            f"Video: {video_line(Path(video['path']), video['arms_left_out'])}"
             for video in answer["videos"]
         ]
         if lines and (folder / HTML_FILE).exists():
@@ -53,31 +50,3 @@ def replay(
             raise SetupError(*answer["problems"])
     if as_json:
         typer.echo(json.dumps({"videos": answer["videos"]}))
-
-
-def _ask_pytest(tasks: list["Task"], arguments: list[str], folder: Path, **wishes: Any) -> Any:
-    from pytest_rollout.records.videos import ReplayRequest
-
-    files = list(dict.fromkeys(task.file for task in tasks))
-    places = (Path.cwd(), *Path.cwd().parents, *folder.parents)
-    root = next((p for p in places if all((p / file).is_file() for file in files)), None)
-    if root is None:
-        raise SetupError(
-            f"The scene is in {files[0]}, which is not here. Run this from the suite's project."
-        )
-    with TemporaryDirectory() as scratch:
-        answer, labels = Path(scratch, "answer.json"), [task.label for task in tasks]
-        request = ReplayRequest(folder=folder, tasks=labels, answer=answer, **wishes)
-        command = [
-            *(sys.executable, "-m", "pytest", "-p", "pytest_rollout.plugin.replay"),
-            *(f"--rollout-replay={request.model_dump_json()}", f"--rootdir={root}"),
-            *files,
-            *arguments,
-            # An XML path in the configuration is the last run's, and must stay as it is.
-            *("-n0", "-qq", "--junitxml=", "--disable-warnings"),
-        ]
-        typer.echo(f"rollout: drawing seed {request.seed} of {', '.join(labels)}", err=True)
-        code = subprocess.call(command, cwd=root, stdout=sys.__stderr__)
-        if not answer.exists():
-            raise SetupError(f"pytest ended with code {code} before it had drawn. See above.")
-        return json.loads(answer.read_bytes())

@@ -1,6 +1,4 @@
-import hashlib
 import json
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -52,9 +50,10 @@ def report(
 ) -> None:
     """Write report.html and report.md from stored results. It is no gate: HOLD also exits 0."""
     from pytest_rollout import api
+    from pytest_rollout.records.paths import short
     from pytest_rollout.report import page, terminal
     from pytest_rollout.report.machine import decision_json
-    from pytest_rollout.report.page.subject import Subject, short
+    from pytest_rollout.report.page.subject import Subject
 
     if len(paths) > 2:
         raise typer.BadParameter("Give one result, or the baseline's and then the candidate's.")
@@ -114,12 +113,13 @@ def _folder(named: Named) -> Path | None:
 
 def _destination(out: Path | None, own: Path | None, words: Sequence[str]) -> Path:
     """The same call writes to the same folder, where the user's conclusion is."""
+    from pytest_rollout.records.paths import slug
     from pytest_rollout.records.store import RUN_FILE
 
     if out is None:
-        readable = re.sub(r"[^A-Za-z0-9]+", "-", Path(words[0]).resolve().stem).strip("-")[:40]
-        digest = hashlib.sha256(ascii(words).encode()).hexdigest()[:6]
-        return own or Path("rollout-results") / f"report-{readable}-{digest}"
+        name = slug(Path(words[0]).resolve().stem, ascii(words))
+        return own or Path("rollout-results") / f"report-{name}"
+    out = out.expanduser()
     if (out / RUN_FILE).exists() and out.resolve() != own:
         raise SetupError(f"{out} holds a run, whose own report belongs there. Give another --out.")
     return out

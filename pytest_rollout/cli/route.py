@@ -6,7 +6,7 @@ import typer
 from pytest_rollout.cli import common
 from pytest_rollout.cli.common import AsJson, exit_if_invalid, reading
 
-route = typer.Typer(help="Serve each task by the candidate that is shown to be best at it.")
+route = typer.Typer(help="Give each task to the candidate that is best at it.")
 Alpha = Annotated[float, typer.Option(help="The chance of a false switch, for each task")]
 
 
@@ -35,15 +35,18 @@ def build(
     allow: common.Allow = None,
     as_json: AsJson = False,
 ) -> None:
-    """Choose each task's candidate, and measure the gain on held-out episodes."""
-    import shlex
+    """Choose each task's candidate, and write a release.
 
+    A task switches only to a candidate that is shown to beat its incumbent. The gain is measured
+    on held-out episodes, which had no say in the choice.
+    """
     from pytest_rollout.records.protocol import Plan
     from pytest_rollout.release.evaluations import by_name, find
     from pytest_rollout.release.routes import build_release
     from pytest_rollout.report.document import as_markdown, as_text, write_new
-    from pytest_rollout.report.route import inputs_section, release_sections
+    from pytest_rollout.report.route import evaluation_line, inputs_section, release_sections
 
+    out, report = (path and path.expanduser() for path in (out, report))
     if out and (out.suffix != ".json" or out == report):
         raise typer.BadParameter("Give --out a .json file of its own, such as release.json.")
     report = report or (out and out.with_suffix(".md"))
@@ -60,17 +63,16 @@ def build(
         sections, record = release_sections(release), release.model_dump_json(indent=1)
         files = {out: f"{record}\n", report: as_markdown([*sections, inputs_section(release)])}
         write_new({path: text for path, text in files.items() if path})
-    ending = (
-        f"Wrote {out} and {report}. Evaluate it: pytest --rollout-policy {shlex.quote(str(out))}"
-        if out
-        else "To write the release, add --out release.json."
-    )
-    typer.echo(record if as_json else f"{as_text(sections)}\n\n{ending}")
+    ending = [f"Wrote {' and '.join(str(path) for path in files if path)}."] if report else []
+    ending += [
+        evaluation_line(release, out) if out else "To write the release, add --out FILE.json."
+    ]
+    typer.echo(record if as_json else f"{as_text(sections)}\n\n{' '.join(ending)}")
 
 
 @route.command()
 def plan(
-    candidates: Annotated[int, typer.Option(min=2, max=200, help="With the incumbent")],
+    candidates: Annotated[int, typer.Option(min=2, max=200, help="How many, with the incumbent")],
     tasks: Annotated[int, typer.Option(min=1, max=100_000, help="How many will be routed")],
     episodes: Annotated[
         int, typer.Option(min=1, max=10_000_000, help="Of each candidate on each task")
@@ -82,7 +84,7 @@ def plan(
     alpha: Alpha = 0.05,
     as_json: AsJson = False,
 ) -> None:
-    """What a budget of episodes can detect, before any is spent."""
+    """Say what a number of episodes can detect, before any runs."""
     from pytest_rollout.records.protocol import Plan
     from pytest_rollout.release.budget import budget
     from pytest_rollout.report.document import as_text

@@ -1,5 +1,4 @@
 import json
-import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -14,31 +13,36 @@ from pytest_rollout.text import count
 def save(
     result: Annotated[Path, typer.Argument(help="A search's or a run's folder, or its JSON file")],
     seed: Annotated[
-        list[int] | None, typer.Option(help="A run's misses on this seed, in place of its flips")
+        list[int] | None, typer.Option(help="Save a run's misses on this seed instead")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Keep a search's failure, or the seeds that a run broke, as regression tests."""
+    """Keep failures as regression tests.
+
+    From a search, it saves the failure that was found. From a run, it saves each seed that the
+    baseline solved and the candidate missed.
+    """
     from pytest_rollout.records import cases
+    from pytest_rollout.records.paths import project_root, short
     from pytest_rollout.records.store import read_run
 
     with exit_if_invalid(as_json):
         search = result / cases.SEARCH_FILE if result.is_dir() else result
         if search.name == cases.SEARCH_FILE and search.exists():
-            found = cases.read_cases(search, cases.SEARCH_FORMAT)
+            found = cases.read_cases(search)
         else:
             found = list(cases.misses_of(read_run(result), seed or ()))
-        path = _root(result, {case.file for case in found}) / cases.CASES_FILE
+        path = project_root(result, {case.file for case in found}) / cases.CASES_FILE
         try:
             new = cases.add_cases(path, found) if found else []
         except OSError as error:
             raise SetupError(f"Cannot write {path}: {error.strerror}.") from error
-    shown = os.path.relpath(path)
+    shown = str(short(path))
     if as_json:
         saved = [case.model_dump() for case in new]
         typer.echo(json.dumps({"file": shown if found else None, "saved": saved}))
     elif new:
-        files = sorted({os.path.relpath(path.parent / case.file) for case in new})
+        files = sorted({str(short(path.parent / case.file)) for case in new})
         typer.echo(f"Saved {count(len(new), 'case')} in {shown}. Commit it.")
         typer.echo(f"They now run with their tests: {shlex.join(['pytest', *files])}")
     elif found:
@@ -47,11 +51,3 @@ def save(
         typer.echo("Nothing was saved, because the candidate missed none of those seeds.")
     else:
         typer.echo("Nothing was saved, because no seed broke. To save other misses, give --seed.")
-
-
-def _root(result: Path, files: set[str]) -> Path:
-    """pytest's root, from which the tests are named. Results usually lie below it."""
-    for folder in (*result.resolve().parents, Path.cwd(), *Path.cwd().parents):
-        if all((folder / file).is_file() for file in files):
-            return folder
-    raise SetupError(f"Cannot find {min(files)}. Run this in the project that has that test.")

@@ -1,17 +1,15 @@
 import json
 import re
 import shlex
-import subprocess
-import sys
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from pytest_rollout.cli.common import AsJson, exit_if_invalid
-from pytest_rollout.errors import SetupError
+from pytest_rollout.cli.errand import ask_pytest
 from pytest_rollout.gates.verdict import Verdict
 
 
@@ -36,6 +34,7 @@ def sweep(
 ) -> None:
     """Run a suite on each checkpoint of a training run. Further options go to pytest."""
     from pytest_rollout.policies.training_run import checkpoints_of
+    from pytest_rollout.records.sweep import Request
 
     arguments = [*([suite] if suite else []), *context.args]
     # In "--steps 100 200", the second arrives as an argument.
@@ -45,14 +44,15 @@ def sweep(
         arguments.insert(0, "eval_suites" if Path("eval_suites").is_dir() else ".")
     with exit_if_invalid(as_json):
         checkpoints = checkpoints_of(training_run.expanduser(), _numbers((steps or []) + further))
-        answer = _ask_pytest(
-            arguments,
+        request = partial(
+            Request,
             training_run=str(training_run),
             checkpoints=checkpoints,
             out=out and out.expanduser(),
             drop_early=drop_early,
             confirm=confirm,
         )
+        answer = ask_pytest("sweep", request, arguments)
     summary, lines = answer["summary"], answer["text"]
     if winner := summary["winner"]:
         # The suite's own seeds picked it, so a gate on them has to allow for that.
@@ -69,18 +69,3 @@ def _numbers(steps: list[str]) -> list[int]:
     if not all(re.fullmatch(r"\d{1,18}", word) for word in words):
         raise typer.BadParameter("give whole numbers, as in 10000,20000", param_hint="--steps")
     return [int(word) for word in words]
-
-
-def _ask_pytest(arguments: list[str], **wishes: Any) -> Any:
-    from pytest_rollout.records.sweep import Request
-
-    with TemporaryDirectory() as scratch:
-        request, answer = Path(scratch, "request.json"), Path(scratch, "answer.json")
-        request.write_text(Request(**wishes, answer=answer).model_dump_json(), encoding="utf-8")
-        plugin = ["-p", "pytest_rollout.plugin.sweep", f"--rollout-sweep={request}"]
-        # Its output is progress, and ours is the result.
-        pytest = [sys.executable, "-m", "pytest", *plugin, *arguments, "-n0", "-qq"]
-        code = subprocess.call(pytest, stdout=sys.__stderr__)
-        if not answer.exists():
-            raise SetupError(f"pytest ended with code {code} before the sweep did. See above.")
-        return json.loads(answer.read_bytes())

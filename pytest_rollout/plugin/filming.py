@@ -1,6 +1,5 @@
 """Draws a run's videos once its verdict is out. Nothing that goes wrong here changes it."""
 
-import shlex
 import sys
 import warnings
 from collections import defaultdict
@@ -14,10 +13,10 @@ from _pytest.junitxml import mangle_test_address
 from pytest_rollout.errors import SetupError
 from pytest_rollout.plugin.outcome import first_line
 from pytest_rollout.plugin.settings import Settings
+from pytest_rollout.records.paths import short
 from pytest_rollout.records.protocol import Task
 from pytest_rollout.records.run import Run, row_key
-from pytest_rollout.records.videos import video_path
-from pytest_rollout.report.page.subject import short
+from pytest_rollout.records.videos import episode_command, video_line, video_path
 from pytest_rollout.scenes.base import Scene
 from pytest_rollout.text import count, some
 
@@ -91,10 +90,10 @@ class Filming:
                         missing = clips.draw_stored(run, folder, task, seed, scene, PREVIEW)
                 except (Exception, KeyboardInterrupt) as error:
                     say(f"No video, and the verdict stands: {first_line(error)}")
-                    say(f"To try again: {_replay(folder, task, seed)}")
+                    say(f"To try again: {episode_command('replay', folder, task, seed)}")
                     return
             self.clips[*task.key, seed] = path
-            say(f"  {short(path)}" + "".join(f" (the {arm} has no states)" for arm in missing))
+            say(f"  {video_line(path, missing)}")
 
     def attachments(self) -> dict[tuple[str, str], str]:
         """The clip of each JUnit case, by its classname and name."""
@@ -117,10 +116,5 @@ class Filming:
         if chosen:
             say(f"Drawing {count(len(chosen), 'small video')} (--rollout-video none skips them):")
             yield from chosen
-            say(f"For full quality, or another seed: {_replay(folder, *chosen[0])}")
-
-
-def _replay(folder: Path, task: Task, seed: int) -> str:
-    return shlex.join(
-        ["rollout", "replay", str(short(folder)), "--seed", str(seed), "--task", task.label]
-    )
+            replay = episode_command("replay", folder, *chosen[0])
+            say(f"For full quality, or another seed: {replay}")

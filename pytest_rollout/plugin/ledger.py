@@ -10,4 +10,4 @@ from pytest_rollout.report.publish import Outcome
 def append_to_ledger(ledger: Path, outcome: Outcome, folder: Path | None) -> str:
     """Call it once the run is stored in `folder`. A run that was refused early has none."""
     inputs = [folder / RUN_FILE] if folder else []
-    return append_verdict(ledger, outcome.run, outcome.decision, inputs)
+    return append_verdict(ledger, outcome.run, outcome.decision, inputs, outcome.exit_code)

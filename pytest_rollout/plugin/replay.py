@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -28,7 +29,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    request = ReplayRequest.model_validate_json(config.getoption("rollout_replay"))
+    request = ReplayRequest.model_validate_json(
+        Path(config.getoption("rollout_replay")).read_bytes()
+    )
     config.pluginmanager.register(Replayer(request), RUNNER)
 
 

@@ -1,6 +1,5 @@
 """Runs a test marked `rollout_search`: out of turn on many episodes, and then on the one found."""
 
-import os
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from pytest_rollout.plugin.recorder import RESULTS
 from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.plugin.trials import Search, id_without
 from pytest_rollout.records.folder import RunFolder
+from pytest_rollout.records.paths import short
 from pytest_rollout.report import search as report
 from pytest_rollout.search.lab import Lab
 
@@ -52,7 +52,7 @@ def _store(item: pytest.Item, lab: Lab, finding: "Finding", settings: Settings) 
         (settings.out or item.config.rootpath / RESULTS).expanduser() / "searches"
     )
     folder.release()
-    shown = os.path.relpath(folder.path)
+    shown = short(folder.path)
     policy = {"name": lab.policy.name, **lab.policy.describe()}
     report.write_search(folder.path, id_without(item, Search.id), finding, lab.ranges, policy)
     if settings.video != "none" and lab.scene.can_be_drawn:
@@ -61,8 +61,8 @@ def _store(item: pytest.Item, lab: Lab, finding: "Finding", settings: Settings) 
         except Exception as error:  # What was found stands, whatever the renderer does.
             yield f"There is no video: {error}"
         else:
-            yield f"Video: {os.path.join(shown, report.VIDEO_FILE)}"  # noqa: PTH118
-    yield f"To keep it as a regression test: {shlex.join(['rollout', 'save', shown])}"
+            yield f"Video: {shown / report.VIDEO_FILE}"
+    yield f"To keep it as a regression test: {shlex.join(['rollout', 'save', str(shown)])}"
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from pytest_rollout.plugin.sweeper import ForgetfulEngine, Sweeper
 from pytest_rollout.plugin.watchdog import Watchdog
 from pytest_rollout.policies.base import Policy
 from pytest_rollout.records.folder import RunFolder
+from pytest_rollout.records.paths import short
 from pytest_rollout.records.sweep import FRESH_SEEDS, Entrant, Request, Sweep
 from pytest_rollout.report import sweep as report
 from pytest_rollout.text import some
@@ -86,7 +87,7 @@ class SweepRunner:
                 sweep.problems = [f"A file stopped the sweep: {error}" if is_disk else str(error)]
                 with suppress(OSError):
                     self._save()
-        folder = os.path.relpath(self._folder) if self._folder and sweep.entrants else None
+        folder = str(short(self._folder)) if self._folder and sweep.entrants else None
         answer = {"summary": report.summary(sweep) | {"folder": folder}, "text": report.text(sweep)}
         self._request.answer.write_text(json.dumps(answer))
         return True

@@ -127,7 +127,7 @@ class TrialRunner:
         return Settings.of(self.config)
 
     def _prepare(self, scene: object, policy: object) -> tuple[Scene, Policy]:
-        self._settings  # noqa: B018
+        self._settings  # noqa: B018 (It refuses a bad option.)
         pair = as_scene(scene), self.policies.open(policy, "candidate")
         # A world keeps the size that it was built with, and a gate may need it next.
         self.engine.prepare({pair: MAX_SEEDS})
@@ -147,7 +147,8 @@ class TrialRunner:
 
             slots = self.engine.slots or default_slots(scene, self.engine.device)
             judge = partial(self.probe.miss, item, keep=item.parent)
-            lab = Lab(search.ranges, scene, policy, slots, simulate, judge)
+            ranges = search.ranges.starting_at(self._settings.first_seed)
+            lab = Lab(ranges, scene, policy, slots, simulate, judge)
             item.stash[RESULT] = run_search(item, lab, self._settings, say)
 
     def _replay(self, item: pytest.Item, scene: Scene, policy: Policy) -> Episode:

@@ -33,7 +33,7 @@ class RoutedPolicy(Policy):
         self._opened: dict[str, Policy] = {}
         self._loaded: set[str] = set()
         self._device: str | None = None
-        rates = {name: identity["fps"] for name, identity in self._identities.items()}
+        rates = {name: identity.get("fps") for name, identity in self._identities.items()}
         if len(set(rates.values())) > 1:
             listed = some([f"{name} at {rate} FPS" for name, rate in rates.items()])
             raise SetupError(f"{path} mixes rates: {listed}. Route among candidates of one rate.")
@@ -78,6 +78,11 @@ class RoutedPolicy(Policy):
             notices.append(
                 "These seeds also chose its routes, so its rate is optimistic and the gate is "
                 "stricter. For fresh ones, give --rollout-first-seed."
+            )
+        if any(route.switches and not route.seeds for route in self.release.routes):
+            notices.append(
+                "Its routes were chosen on unrecorded seeds. If these are the same, its rate is "
+                "optimistic: give --rollout-first-seed for fresh ones."
             )
         for name in dict.fromkeys(route.candidate for route in self._router.enter(scene)):
             notices += (f"{name}: {text}" for text in self._open(name).notices(scene, seeds))

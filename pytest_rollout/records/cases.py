@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field
 
-from pytest_rollout.errors import SetupError, first_complaint
+from pytest_rollout.errors import SetupError
+from pytest_rollout.records.formats import read_stored
 from pytest_rollout.records.protocol import REFERENCE, Frozen
 from pytest_rollout.records.run import Run
 from pytest_rollout.records.store import replacing
@@ -41,22 +42,19 @@ class SavedCase(Frozen):
         return "-".join(["saved", f"seed{self.seed:05d}", *condition, *change])
 
 
-def read_cases(path: Path, form: str = FORMAT) -> list[SavedCase]:
-    try:
-        document: Any = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise SetupError(f"Cannot read {path}: {error}. Mend or restore it.") from error
-    found = document.get("format") if isinstance(document, dict) else None
-    if found != form or not isinstance(document.get("cases"), list):
-        raise SetupError(
-            f"{path} has the format {found!r}, and this version reads {form!r} with a list of "
-            "cases. Restore it, or upgrade pytest-rollout if a newer version wrote it."
-        )
-    _refuse_too_many(document["cases"], path)
-    try:
-        return [SavedCase.model_validate(case) for case in document["cases"]]
-    except ValidationError as error:
-        raise SetupError(f"A case in {path} is damaged: {first_complaint(error)}.") from error
+class _Cases(BaseModel):
+    format: str = FORMAT
+    cases: list[SavedCase] = Field(max_length=MAX_CASES)
+
+
+class _Search(_Cases):
+    format: str = SEARCH_FORMAT
+
+
+def read_cases(path: Path) -> list[SavedCase]:
+    """From a file of saved cases, or from a search's record."""
+    kind = _Search if path.name == SEARCH_FILE else _Cases
+    return read_stored(path, kind, "Mend or restore it").cases
 
 
 def add_cases(path: Path, cases: Iterable[SavedCase]) -> list[SavedCase]:
@@ -64,7 +62,8 @@ def add_cases(path: Path, cases: Iterable[SavedCase]) -> list[SavedCase]:
     kept = {(case.test, case.id): case for case in (read_cases(path) if path.exists() else [])}
     new = {key: case for case in cases if (key := (case.test, case.id)) not in kept}
     ordered = [case for _, case in sorted((kept | new).items())]
-    _refuse_too_many(ordered, path)
+    if len(ordered) > MAX_CASES:
+        raise SetupError(f"{path} can hold {MAX_CASES} cases, not {len(ordered)}. Keep fewer.")
     if new:
         lines = ",".join(f"\n  {json.dumps(c.model_dump(exclude_defaults=True))}" for c in ordered)
         with replacing(path) as partial:
@@ -83,8 +82,3 @@ def misses_of(run: Run, seeds: Iterable[int] = ()) -> Iterator[SavedCase]:
             if row["seed"] in wanted and not row["success"]:
                 facts = {name: row[name] for name in ("seed", "condition", "start")}
                 yield SavedCase(test=test, note=row["miss"] or "", **facts)
-
-
-def _refuse_too_many(cases: list[Any], path: Path) -> None:
-    if len(cases) > MAX_CASES:
-        raise SetupError(f"{path} can hold {MAX_CASES} cases, not {len(cases)}. Keep fewer.")

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from pydantic import Field, ValidationError
 
 from pytest_rollout.errors import SetupError, first_complaint
+from pytest_rollout.records.formats import read_stored
 from pytest_rollout.records.protocol import Arm, Frozen, Task
 from pytest_rollout.records.run import Run, row_key
 from pytest_rollout.records.store import replacing
@@ -81,12 +82,4 @@ def add_label(folder: Path, label: Label) -> None:
 
 
 def _history(path: Path) -> list[Label]:
-    try:
-        return _Stored.model_validate_json(path.read_bytes()).labels
-    except FileNotFoundError:
-        return []
-    except ValidationError as error:
-        raise SetupError(
-            f"{path} is damaged or from a newer version ({first_complaint(error)}). Restore it, "
-            "or upgrade pytest-rollout."
-        ) from error
+    return read_stored(path, _Stored, "Restore it").labels if path.exists() else []

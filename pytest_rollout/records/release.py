@@ -1,16 +1,14 @@
 """A release: which candidate serves each task, and the evidence for it. Rates are fractions."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from pytest_rollout.errors import SetupError, first_complaint
+from pytest_rollout.records.formats import read_stored
 from pytest_rollout.records.protocol import Frozen
 
-FORMAT = "pytest-rollout.release/1"
 Strategy = Literal["random", "incumbent", "best_single", "routed", "abstaining", "oracle"]
 
 
@@ -114,22 +112,7 @@ class Release(Frozen):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            document = json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
-            raise SetupError(f"Cannot read the release {path}: {error}. Check the path.") from error
-        found = document.get("format") if isinstance(document, dict) else None
-        if found != FORMAT:
-            raise SetupError(
-                f"{path} has the format {found!r}, and a release has {FORMAT!r}. Give a file "
-                "that `rollout route build` wrote, or a checkpoint's folder."
-            )
-        try:
-            return cls.model_validate(document)
-        except ValidationError as error:
-            raise SetupError(
-                f"{path} is damaged: {first_complaint(error)}. Build it again."
-            ) from error
+        return read_stored(path, cls, "Give a file that `rollout route build` wrote")
 
 
 def without_shift(scene: Mapping[str, Any]) -> dict[str, Any]:

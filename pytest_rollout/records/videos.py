@@ -1,10 +1,11 @@
 """Where a run keeps its videos, and which of them a replay means."""
 
-import hashlib
-import re
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_rollout.errors import SetupError
+from pytest_rollout.records.paths import short, slug
 from pytest_rollout.records.protocol import Frozen, Task
 from pytest_rollout.records.run import Run
 from pytest_rollout.text import seed_list, some
@@ -24,9 +25,17 @@ class ReplayRequest(Frozen):
 
 def video_path(folder: Path, task_label: str, seed: int) -> Path:
     """One clip for each seed of a task, with every arm that ran it."""
-    readable = re.sub(r"[^A-Za-z0-9]+", "-", task_label).strip("-")[-60:]
-    digest = hashlib.sha256(task_label.encode()).hexdigest()[:6]
-    return folder / VIDEO_FOLDER / f"{readable}-{digest}-seed{seed}.mp4"
+    return folder / VIDEO_FOLDER / f"{slug(task_label, task_label)}-seed{seed}.mp4"
+
+
+def episode_command(verb: str, folder: Path, task: Task, seed: int, *more: str) -> str:
+    """A `rollout` command that takes a run's folder, a seed and a task."""
+    words = ["rollout", verb, str(short(folder)), "--seed", str(seed), "--task", task.label]
+    return shlex.join([*words, *more])
+
+
+def video_line(path: Path, arms_left_out: Sequence[str]) -> str:
+    return str(short(path)) + "".join(f" (the {arm} has no states)" for arm in arms_left_out)
 
 
 def tasks_to_replay(run: Run, seed: int, name: str | None) -> list[Task]:

@@ -15,8 +15,8 @@ from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.records.calibration import Calibration
 from pytest_rollout.release.lineage import Lineage, Pair, Past
 from pytest_rollout.release.rerun import Rerun
-from pytest_rollout.stats.binomial import wilson
 from pytest_rollout.stats.retrain import selection_inflation
+from pytest_rollout.stats.wilson import wilson
 from pytest_rollout.text import some
 
 MOST_EVALUATIONS = 2000

@@ -6,9 +6,9 @@ import numpy as np
 
 from pytest_rollout.gates.comparison import REGRESSED_DROP
 from pytest_rollout.records.release import HeldOut, Strategy
-from pytest_rollout.stats.binomial import Z_95
 from pytest_rollout.stats.routing import Contest, Outcomes, of_chosen
 from pytest_rollout.stats.search import Numbers
+from pytest_rollout.stats.wilson import Z_95
 
 SPLITS = (50, 1000)
 """The fewest and the most. With more episodes, the splits differ less and fewer will do."""

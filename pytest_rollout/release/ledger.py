@@ -55,7 +55,7 @@ class BrokenLedger(SetupError):
 
 class Ledger:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = path = path.expanduser()
         # Every name of one file must lead to the same lock.
         self._lock = FileLock(f"{os.path.realpath(path)}.lock", timeout=LOCK_SECONDS)
 

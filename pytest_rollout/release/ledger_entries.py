@@ -14,10 +14,16 @@ from pytest_rollout.release.ledger import Ledger, Link
 POLICY_FIELDS = ("name", "weights", "settings", "code", "state")
 
 
-def append_verdict(ledger: Path, run: Run, decision: Decision, inputs: Sequence[Path]) -> str:
-    """Add a verdict with the hashes of the files that it rests on. Returns a line to print."""
-    entry = {"kind": "verdict", **verdict_fields(run, decision), "inputs": hashes_of(inputs)}
-    return receipt(ledger, Ledger(ledger).append([entry | written_by()]))
+def append_verdict(
+    ledger: Path, run: Run, decision: Decision, inputs: Sequence[Path], exit_code: int | None = None
+) -> str:
+    """Add a verdict with the hashes of the files that it rests on. Returns a line to print.
+
+    A run's `exit_code` is not 0 under a SHIP when another test failed.
+    """
+    entry = {"kind": "verdict", **verdict_fields(run, decision), "exit_code": exit_code}
+    entry |= {"inputs": hashes_of(inputs), **written_by()}
+    return receipt(ledger, Ledger(ledger).append([entry]))
 
 
 def receipt(ledger: Path, head: Link) -> str:

@@ -98,8 +98,10 @@ def _candidate(name: str, run: Run, source: str | None, folder: Path) -> Candida
     if any(identity != identities[0] for identity in identities):
         raise SetupError(f"The tasks of {name} ran different policies. Give a run for each policy.")
     # A policy that a factory made is recorded under its own name, which does not lead back to it.
-    if not source and policies and ("weights" in policies[0] or ":" in policies[0]["name"]):
-        source = policies[0]["name"]
+    if not source and policies:
+        is_source = "weights" in policies[0] or ":" in policies[0]["name"]
+        typed = run.protocol.runtime.get("options", {}).get("policy")
+        source = policies[0]["name"] if is_source else typed
     if source and (path := Path(source).expanduser()).exists() and not path.is_absolute():
         source = os.path.relpath(path.resolve(), folder.resolve())
     return Candidate(source=source, identity=identities[0] if identities else {})

@@ -31,7 +31,7 @@ def _answer(found: Backtest) -> Iterator[str]:
     plain, noisy = found.false_ships, found.false_ships_allowing_for_noise
     if plain:
         after = f", and {_share(noisy)} once it allowed for retraining noise" if noisy else ""
-        yield f"The gate called a retrain better than its replicate in {_share(plain)}{after}."
+        yield f"The gate preferred a retrain of the same recipe in {_share(plain)}{after}."
     else:
         yield (
             "No retrains of one recipe were compared, so false ships are unknown. If the files "
@@ -85,10 +85,10 @@ def _curses(found: Backtest) -> Section:
         "The winner's curse",
         [
             "The best of the rest, against each retrain or against a training's last checkpoint.",
-            f"It shipped {ships} of {tried} times, and {corrected} once its rivals shared alpha.",
+            f"It shipped {ships} of {tried} times, and {corrected} with --best-of.",
         ],
         [["pool", "winner", "inflated by", "ships", "with --best-of"], *rows],
-        ["The inflation is how much picking flatters the winner's rate. It tends to be low."],
+        ["Picking the best flatters its rate by the inflation, and often by more."],
     )
 
 

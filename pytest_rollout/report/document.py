@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pytest_rollout.errors import SetupError
 from pytest_rollout.report.markdown import escaped
-from pytest_rollout.text import table
+from pytest_rollout.text import one_line, table
 
 MOST_TERMINAL_ROWS = 30
 
@@ -23,11 +23,12 @@ def as_text(sections: Iterable[Section]) -> str:
     """The first section is the answer, and needs no title."""
     parts = []
     for place, (title, sentences, rows, notes) in enumerate(sections):
-        shown = [[" ".join(cell.split()) for cell in row] for row in rows[: MOST_TERMINAL_ROWS + 1]]
+        shown = [list(map(one_line, row)) for row in rows[: MOST_TERMINAL_ROWS + 1]]
         lines = [f"  {line}" for line in table(shown)]
         if hidden := len(rows) - len(shown):
             lines.append(f"  and {hidden} more, which --json gives")
-        parts.append("\n".join([*([title] if place else []), *sentences, *lines, *notes]))
+        above = [*([title] if place else []), *sentences]
+        parts.append("\n".join([*map(one_line, above), *lines, *map(one_line, notes)]))
     return "\n\n".join(parts)
 
 

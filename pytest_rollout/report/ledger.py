@@ -17,7 +17,7 @@ def verified_lines(path: Path, checked: Checked) -> Iterator[str]:
     yield f"INTACT: {path} has {count(checked.head.line, 'line')}, each as it was written."
     yield f"Head: {checked.head.hash}"
     if checked.known_line is None:
-        yield "A chain cannot show a cut tail. Keep this head elsewhere, and give it as --head."
+        yield "Lines cut off its end would not show. Keep this head elsewhere, to give as --head."
     else:
         since = count(checked.head.line - checked.known_line, "line")
         yield f"The given head is line {checked.known_line}, with {since} after it."

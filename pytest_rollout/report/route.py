@@ -1,11 +1,16 @@
 """A release and a routing budget, as people read them."""
 
+import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
+from pytest_rollout.records.protocol import FIRST_SEED, MAX_SEEDS
 from pytest_rollout.records.release import Budget, HeldOut, Release, Route, Strategy
+from pytest_rollout.records.sweep import FRESH_SEEDS
 from pytest_rollout.report.document import Section
 from pytest_rollout.text import count, percent, points, some
 
+FRESH_BLOCK = 10_000
 STRATEGIES: dict[Strategy, str] = {
     "random": "a random candidate",
     "incumbent": "the incumbent",
@@ -24,7 +29,10 @@ def release_sections(release: Release) -> list[Section]:
         Section(
             "Routes",
             rows=[["task", "incumbent", "leader", "lead", "p", "decision"], *map(_route, routes)],
-            notes=[f"A task switches at p of {level:.2g} or less.", *_reversals(release)],
+            notes=[
+                f"p is the chance of such a lead by luck. A task switches at {level:.2g} or less.",
+                *_reversals(release),
+            ],
         ),
         Section(
             "Held out",
@@ -37,6 +45,14 @@ def release_sections(release: Release) -> list[Section]:
         ),
         budget_section(release.budget),
     ]
+
+
+def evaluation_line(release: Release, path: Path) -> str:
+    """The seeds that chose the routes would flatter them, so the command starts above those."""
+    last = max((route.seeds[1] for route in release.routes if route.seeds), default=FIRST_SEED)
+    first = (last // FRESH_BLOCK + 1) * FRESH_BLOCK
+    fresh = [f"--rollout-first-seed={first}"] if 0 <= first <= FRESH_SEEDS - MAX_SEEDS else []
+    return f"Evaluate it: {shlex.join(['pytest', f'--rollout-policy={path}', *fresh])}"
 
 
 def inputs_section(release: Release) -> Section:
@@ -54,8 +70,8 @@ def budget_section(budget: Budget) -> Section:
         f"A true advantage of about {_about(budget.detectable)} switches it 4 times in 5."
         if budget.detectable
         else "No true advantage switches it 4 times in 5.",
-        f"Alpha is {percent(budget.alpha)} for each task, so among equal candidates expect at most "
-        f"{budget.false_switches:.2g} false switches in {count(budget.tasks, 'task')}.",
+        f"Among equal candidates, luck switches up to {percent(budget.alpha)} of tasks: "
+        f"{round(budget.false_switches, 3):g} false switches in {count(budget.tasks, 'task')}.",
     ]
     rows = [
         [points(target.advantage), f"{target.episodes:,}", f"{target.extra_episodes:,}"]

@@ -36,9 +36,8 @@ def changed(scene: Scene, change: Change) -> Scene:
             raise SetupError(
                 f"{factor.name} names no object of the scene. It has: {', '.join(scene.objects)}."
             )
-    values = {field.name: getattr(scene, field.name) for field in fields(scene) if field.init}
     kind: type = type(scene)
-    moved: Scene = _with_offsets(kind)(**values, start_offsets=tuple(offsets.items()))
+    moved: Scene = _with_offsets(kind)(**_fields(scene, kind), start_offsets=(*offsets.items(),))
     return moved
 
 
@@ -56,6 +55,12 @@ def _settling(episode: Episode) -> Array:
 class _Offsets:
     start_offsets: tuple[tuple[str, float], ...]
 
+    def describe(self) -> dict[str, Any]:
+        """As a shift of the scene that it came from, so that a release gives it the same route."""
+        kind = type(self).__bases__[1]
+        described: dict[str, Any] = kind(**_fields(self, kind)).describe()
+        return described | {"shift": described["shift"] | dict(self.start_offsets)}
+
     def start(self, seed: int) -> tuple[Mapping[str, Placement], Dynamics]:
         placements, dynamics = super().start(seed)  # type: ignore[misc]
         offsets, moved = dict(self.start_offsets), {}
@@ -66,6 +71,10 @@ class _Offsets:
             moved[name] = Placement(x + dx, y + dy, yaw + math.radians(turn))
         camera = dynamics.camera_offset + [offsets.get(name, 0.0) for name in CAMERA]
         return moved, dynamics._replace(camera_offset=camera)
+
+
+def _fields(scene: object, kind: type) -> dict[str, Any]:
+    return {field.name: getattr(scene, field.name) for field in fields(kind) if field.init}
 
 
 @cache

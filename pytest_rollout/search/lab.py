@@ -12,6 +12,9 @@ from pytest_rollout.search.changed_scene import changed, was_jolted
 from pytest_rollout.search.factors import Change
 from pytest_rollout.search.ranges import Point, Ranges
 
+BAD_START = "before the policy act"
+"""How the engine words a fault of the start. Any other fault is the set-up's, and must be told."""
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -63,9 +66,9 @@ class Lab:
         ]
         try:
             episodes = self.simulate(jobs)
-        except SetupError:
+        except SetupError as error:
             # A start that is already solved, or that diverges, stops its whole batch.
-            if not any(map(self._moves_objects, points)):
+            if BAD_START not in str(error) or not any(map(self._moves_objects, points)):
                 raise
             if len(points) == 1:
                 self.trials[points[0]] = None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from pytest_rollout.errors import SetupError
@@ -92,6 +92,9 @@ class Ranges:
                 f"It can change {NAMES}."
             )
         return cls(axes, range(FIRST_SEED, FIRST_SEED + sizes["seeds"]), sizes["examples"])
+
+    def starting_at(self, first_seed: int) -> Self:
+        return replace(self, seeds=range(first_seed, first_seed + len(self.seeds)))
 
     def reference(self, seed: int) -> Point:
         return Point(seed, (0,) * len(self.axes))

@@ -2,9 +2,13 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
+from pytest_rollout.errors import SetupError
+from pytest_rollout.records.paths import project_root, short
 from pytest_rollout.records.protocol import REFERENCE, Arm, Task
-from pytest_rollout.report.page.subject import Subject, short
+from pytest_rollout.records.videos import episode_command
+from pytest_rollout.report.page.subject import Subject
 
 OPTIONS: dict[Arm, str] = {"candidate": "policy", "baseline": "baseline"}
 
@@ -17,21 +21,18 @@ def rerun(subject: Subject, task: Task, seed: int) -> str | None:
     arms: list[Arm] = ["candidate", "baseline"]
     if options.get("baseline") == "none" or "baseline" not in task.policies:
         arms.remove("baseline")
-    return _pytest([_item(task, seed, arm) for arm in arms], options)
+    return _pytest([f"{_file(subject, task)}::{_item(task, seed, arm)}" for arm in arms], options)
 
 
 def on_episode(subject: Subject, verb: str, task: Task, seed: int, *more: str) -> str | None:
-    """A `rollout` command that takes a run's folder, a seed and a task."""
-    if not (folder := subject.folders.get("candidate")):
-        return None
-    words = ["rollout", verb, str(short(folder)), "--seed", str(seed), "--task", task.label]
-    return shlex.join([*words, *more])
+    folder = subject.folders.get("candidate")
+    return episode_command(verb, folder, task, seed, *more) if folder else None
 
 
 def reproduction(subject: Subject) -> Iterator[tuple[str, str]]:
     """Each step, and its command."""
     protocol = subject.run.protocol
-    if files := list(dict.fromkeys(task.file for task in protocol.tasks if task.file)):
+    if files := list(dict.fromkeys(_file(subject, task) for task in protocol.tasks if task.file)):
         if (code := protocol.runtime.get("code", "unknown")) != "unknown":
             yield "Check out the code", shlex.join(["git", "checkout", code.removesuffix("-dirty")])
         options = _options(subject, protocol.tasks)
@@ -39,7 +40,7 @@ def reproduction(subject: Subject) -> Iterator[tuple[str, str]]:
             options["baseline"] = stored
         if protocol.shard:
             options["shard"] = "{}/{}".format(*protocol.shard)
-        yield "Run the suite again, from pytest's root folder", _pytest(files, options)
+        yield "Run the suite again", _pytest(files, options)
     folder = subject.folders.get("candidate")
     if command := subject.command or (folder and ["rollout", "report", str(short(folder))]):
         yield "Write this report again, with no new rollouts", shlex.join(command)
@@ -53,11 +54,19 @@ def unnamed_policies(subject: Subject) -> list[str]:
     return [f"--rollout-{OPTIONS[arm]}" for arm in subject.arms if OPTIONS[arm] not in options]
 
 
+def _file(subject: Subject, task: Task) -> str:
+    """From here, like the commands' other paths. The record names it from pytest's root."""
+    if folder := subject.folders.get("candidate"):
+        with suppress(SetupError):
+            return str(short(project_root(folder, [task.file]) / task.file))
+    return task.file
+
+
 def _item(task: Task, seed: int, arm: Arm) -> str:
     parts = [f"seed{seed:05d}", task.condition, arm]
     case = "-".join(part for part in parts if part not in (REFERENCE, "candidate"))
     test = task.name.removeprefix(f"{task.file}::")
-    return f"{task.file}::" + (f"{test[:-1]}-{case}]" if "[" in test else f"{test}[{case}]")
+    return f"{test[:-1]}-{case}]" if "[" in test else f"{test}[{case}]"
 
 
 def _options(subject: Subject, tasks: Sequence[Task]) -> dict[str, object]:
@@ -69,7 +78,8 @@ def _options(subject: Subject, tasks: Sequence[Task]) -> dict[str, object]:
     elif not any(task.paired for task in tasks) and options.get("baseline") != "none":
         options.pop("baseline", None)
     seeds = {task.seeds for task in tasks}
-    if len(seeds) == 1 and (given is None or "seeds" in given):
+    has_grown = any(task.seeds != task.first_look for task in tasks)
+    if len(seeds) == 1 and (given is None or "seeds" in given or has_grown):
         options["seeds"] = seeds.pop()
     return options
 

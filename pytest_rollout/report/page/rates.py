@@ -9,8 +9,8 @@ from pytest_rollout.records.protocol import Arm, Task
 from pytest_rollout.records.run import Episodes
 from pytest_rollout.report import terminal
 from pytest_rollout.report.page.subject import Subject
-from pytest_rollout.stats.binomial import wilson
 from pytest_rollout.stats.sequential import rate_interval
+from pytest_rollout.stats.wilson import wilson
 
 ALARMS = ("REGRESSED", "SUSPECT")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from pytest_rollout.gates.decision import Decision
+from pytest_rollout.records.paths import short as short
 from pytest_rollout.records.protocol import Arm, Task
 from pytest_rollout.records.run import Run
 from pytest_rollout.records.store import RUN_FILE
@@ -64,8 +65,3 @@ class Subject:
         if "baseline" in self.folders:
             return self.folders.get(arm), "candidate"
         return self.folders.get("candidate"), arm
-
-
-def short(path: Path) -> Path:
-    """As it would be typed here."""
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
