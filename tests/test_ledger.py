@@ -57,6 +57,20 @@ def test_a_ship_in_a_run_that_failed_has_its_exit_code(project):
     assert (entry["verdict"], entry["exit_code"]) == ("SHIP", 1)
 
 
+def test_capture_marks_a_shard_and_pools_no_condition(project):
+    project.suite("""
+        from pytest_rollout import Shift
+
+        @pytest.mark.rollout(seeds=4, gate=False, conditions={"heavy": Shift(mass=2)})
+        def test_reach(episode):
+            pass
+    """)
+    project.run("--rollout-shard=1/2")
+    said = rollout("ledger", "capture", "rollout-results", "--ledger=ledger.jsonl").output
+    assert " 2/2 " in said
+    assert "A shard is only part of a run" in said
+
+
 def test_a_tilde_in_an_option_is_the_home_folder(ledger, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
     for seed, name in enumerate("ab"):

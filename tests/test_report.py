@@ -65,6 +65,14 @@ def test_its_commands_all_run_from_one_folder_when_pytests_root_is_another(tmp_p
     assert {each[1] for each in commands(text, "rollout")} == {"suite/run"}
 
 
+def test_its_commands_reach_the_seeds_that_a_resume_added(tmp_path):
+    run = detailed_run(WORSE)
+    tasks = [task.model_copy(update={"first_look": 8}) for task in run.protocol.tasks]
+    protocol = run.protocol.model_copy(update={"tasks": tasks, "runtime": {"options": {}}})
+    store(replace(run, protocol=protocol), tmp_path)
+    assert {each[-1] for each in commands(markdown(tmp_path), "pytest")} == {"--rollout-seeds=16"}
+
+
 def test_its_commands_rerun_just_those_episodes_and_the_whole_suite(project):
     project.suite(SUITE)
     options = "--rollout-policy=toy:half", "--rollout-seeds=4", "--rollout-out=my run"

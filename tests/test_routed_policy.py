@@ -72,6 +72,7 @@ def test_a_release_repeats_each_chosen_candidate_seed_for_seed(project, speciali
         alone = json.loads((project.path / "runs" / name / "run.json").read_text())["episodes"]
         assert trajectories(run.episodes, name) == trajectories(alone, name) != []
     assert run.record["protocol"]["plan"]["best_of"] == 4
+    assert "seeds also picked" in build("runs/left", "rollout-results/latest", "--incumbent=left")
     command = printed.split("Evaluate it: pytest ")[-1].split()
     fresh = project.run(*command, policy=None, baseline="release.json")
     assert (fresh.episodes[0]["seed"], fresh.record["protocol"]["plan"]["best_of"]) == (10_000, 1)

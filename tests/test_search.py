@@ -231,6 +231,7 @@ def test_flipped_seeds_are_saved_for_their_own_task_and_never_counted(project):
     first = project.run(policy="test_suite:fussy", baseline="toy:perfect")
     assert (first.code, first.record["verdict"]) == (0, "SHIP")
     episodes = first.episodes
+    assert "has no seed 103" in save("rollout-results/latest", "--seed=103").stdout
     assert "Saved 2 cases" in save("rollout-results/latest").stdout
 
     again = project.run(policy="test_suite:fussy", baseline="toy:perfect")

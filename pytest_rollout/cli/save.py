@@ -51,3 +51,4 @@ def save(
         typer.echo("Nothing was saved, because the candidate missed none of those seeds.")
     else:
         typer.echo("Nothing was saved, because no seed broke. To save other misses, give --seed.")
+        typer.echo("To save a search's failure, give its own folder, such as searches/latest.")

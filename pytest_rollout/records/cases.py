@@ -12,6 +12,7 @@ from pytest_rollout.records.formats import read_stored
 from pytest_rollout.records.protocol import REFERENCE, Frozen
 from pytest_rollout.records.run import Run
 from pytest_rollout.records.store import replacing
+from pytest_rollout.records.videos import tasks_to_replay
 
 FORMAT = "pytest-rollout.cases/1"
 SEARCH_FORMAT = "pytest-rollout.search/1"
@@ -74,6 +75,8 @@ def add_cases(path: Path, cases: Iterable[SavedCase]) -> list[SavedCase]:
 def misses_of(run: Run, seeds: Iterable[int] = ()) -> Iterator[SavedCase]:
     """The seeds that the candidate broke. With `seeds`, all its misses on those."""
     chosen = set(seeds)
+    for seed in chosen:
+        tasks_to_replay(run, seed, None)  # It refuses a seed that was never run.
     for task in run.protocol.tasks:
         baseline = run.of(task, "baseline")
         wanted = chosen or set(baseline["seed"][baseline["success"]].tolist())

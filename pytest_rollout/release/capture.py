@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pytest_rollout.records.protocol import Task
 from pytest_rollout.records.run import Run
+from pytest_rollout.release.evaluations import candidate_alone, unfitness
 from pytest_rollout.release.ledger import Ledger, Link
 from pytest_rollout.release.ledger_entries import hashes_of, policies_of, written_by
 
@@ -55,21 +56,21 @@ def setting_of(run: Run) -> dict[str, object]:
 
 
 def _entry(name: str, run: Run) -> dict[str, Any]:
-    tasks = [_task(run, task) for task in run.protocol.tasks]
+    alone = candidate_alone(run)  # As in a gate, shifted conditions are not pooled.
     return {
         "kind": KIND,
         "id": evaluation_id(run),
         "name": name,
         "source": run.source.kind if run.source else "run.json",
-        "successes": sum(task["successes"] for task in tasks),
-        "episodes": sum(task["episodes"] for task in tasks),
+        "successes": alone.episodes.successes,
+        "episodes": len(alone.episodes),
         "seeds_from": run.source.seeds if run.source else "recorded",
         "training": run.source and asdict(run.source.training),
         "setting": setting_of(run),
         "policies": policies_of(run),
-        "tasks": tasks,
+        "tasks": [_task(run, task) for task in run.protocol.tasks],
         "assumptions": [*(run.source.reading if run.source else ()), *run.notices],
-        "problems": run.problems + run.gaps,
+        "problems": unfitness(alone),
         "inputs": hashes_of(run.files),
         **written_by(),
     }

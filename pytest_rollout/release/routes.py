@@ -107,6 +107,13 @@ def _candidate(name: str, run: Run, source: str | None, folder: Path) -> Candida
     return Candidate(source=source, identity=identities[0] if identities else {})
 
 
+def _was_picked(run: Run) -> bool:
+    """As a sweep's winner or another release is. A file of all the rivals hides none of them."""
+    policies = (task.policies.get("candidate", {}) for task in run.protocol.tasks)
+    is_picked = run.protocol.plan.best_of > 1 or any("picked_from" in each for each in policies)
+    return is_picked and not run.source
+
+
 def _notices(
     runs: Mapping[str, Run], routes: Sequence[Route], candidates: Mapping[str, Candidate]
 ) -> Iterator[str]:
@@ -119,6 +126,11 @@ def _notices(
         yield "Episodes are paired by position, on your word that they shared their starts."
     if any(task.condition != REFERENCE for run in runs.values() for task in run.protocol.tasks):
         yield "Shifted conditions had no say. Each follows the route of its task."
+    if picked := [name for name, run in runs.items() if _was_picked(run)]:
+        yield (
+            f"These seeds also picked {some(picked)}, so its lead may be luck that p does not "
+            "allow for. Run the candidates again with --rollout-first-seed."
+        )
     if lost := sorted({r.candidate for r in routes if not candidates[r.candidate].source}):
         yield f"To serve it, build it with --policy-path NAME=CHECKPOINT for: {some(lost)}."
     for run in runs.values():
