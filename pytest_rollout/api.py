@@ -90,7 +90,11 @@ def compare(
 def _runs(results: Results) -> dict[str, Run]:
     if isinstance(results, Run):
         return {results.name: results}
-    return dict(results) if isinstance(results, Mapping) else read(results)
+    if isinstance(results, str | os.PathLike):
+        return read(results)
+    if not isinstance(results, Mapping):
+        raise SetupError(f"Give a path, a run or runs by name, and not a {type(results).__name__}.")
+    return dict(results)
 
 
 def _one(results: Results, arm: str) -> tuple[str, Run]:

@@ -90,6 +90,8 @@ def test_shards_of_one_task_join_only_when_they_are_named_so():
     for kind in ("shard", "seed"):
         write(f"{kind}s/{kind}_0/eval_info.json", first_eval_info("11", 0))
         write(f"{kind}s/{kind}_1/eval_info.json", first_eval_info("10", 2))
+    write("shards/shard_2/videos/0.mp4", "")
+    assert "shards/shard_2" in read("shards")["shards"].gaps[0]
     assert counts("shards") == {"shards": {"all": (3, 4)}}
     assert list(counts("seeds")) == ["seed_0", "seed_1"]
 
@@ -172,3 +174,16 @@ def test_the_audit_of_results_lists_everything_at_once():
         "are a replicate set",
     ):
         assert words in " ".join(found["notices"])
+
+
+@pytest.mark.parametrize(
+    "place", [".", "results", "eval/2027-01-02/10-00/x", "checkpoints/000500/pretrained_model/eval"]
+)
+def test_truncated_training_is_seen_wherever_the_evaluation_lies(place):
+    training_output("run", {place: "11"}, last=500)
+    assert "stopped at step 500" in read("run")["run"].gaps[0]
+
+
+def test_an_evaluation_of_no_known_step_is_not_passed_over():
+    training_output("run", {"eval_2000": "11", "eval_last": "00"})
+    assert "more than one version" in rollout("compare", "run/eval_2000", "run").stdout

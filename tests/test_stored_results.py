@@ -131,3 +131,56 @@ def test_another_tools_retrains_calibrate_the_recipe_gate():
     pair = ["compare", "t.csv", "--baseline=a", "--candidate=c", "--margin=0"]
     assert rollout(*pair).exit_code == 0
     assert rollout(*pair, "--calibration=calibration.json").exit_code == 14
+
+
+def counted(successes):
+    return first_eval_info("".join(str(int(place * 7 % 100 < successes)) for place in range(100)))
+
+
+@pytest.mark.parametrize(
+    ("files", "says"),
+    [
+        ({"v1/a": 80, "v1/b": 80, "v2/a": 5, "v2/b": 90}, "--column task=folder"),
+        ({"500k": 90, "1M": 40}, "replaces which"),
+        ({"v1.0-rc1": 90, "v1.0": 40}, "replaces which"),
+        ({"v1": 80, "v2": 95, "v3/videos": None}, "No result was found in log/v3"),
+    ],
+)
+def test_release_asks_when_a_folder_does_not_say_what_is_newest(files, says):
+    for folder, rate in files.items():
+        write(f"log/{folder}/{'eval_info.json' if rate else '0.mp4'}", counted(rate or 0))
+    result = rollout("release", "log")
+    assert (result.exit_code, says in result.stdout) == (12, True)
+
+
+def test_folders_can_be_tasks_whichever_way_round():
+    for version, rates in {"v1": (80, 80), "v2": (5, 90)}.items():
+        for task, rate in enumerate(rates):
+            write(f"plain/{version}/t{task}/eval_info.json", counted(rate))
+            outcomes = "1" * rate + "0" * (100 - rate)
+            write(f"turned/t{task}/{version}/eval_info.json", eval_info({task: outcomes}))
+    assert as_json("release", "plain", "--column=task=folder")["skills"]["broke"] == ["t0"]
+    assert as_json("release", "turned")["skills"]["broke"] == ["shelf/0"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "code"),
+    [
+        ("version,successes,n\nv1,90,100\ncurrent,40,100", 11),
+        ("version,successes,n\n28.11.2026,90,100\n03.12.2026,40,100", 11),
+        ("version,date,successes,n\nc8,2026-11-01,90,100\nc2,2026-12-01,40,100", 12),
+        ("version,task,condition,successes,n\nv1,x,hard,60,100\nv2,x,easy,95,100", 12),
+        ("version,task_id,task_name,successes,n\nv1,0,open,60,100\nv2,0,pick,95,100", 12),
+        ("version,task,successes,n\nv1,x,60,99\nv1,y,0,0\nv2,x,95,99\nv2,y,0,0", 12),
+        ("version,episode,step,success\n" + "".join(f"v{i % 2},1,{i},1\n" for i in range(200)), 12),
+    ],
+)
+def test_a_log_that_could_mislead_does_not_ship(rows, code):
+    assert rollout("release", write("t.csv", rows)).exit_code == code
+
+
+def test_two_spellings_of_a_path_or_a_task_are_one():
+    write("a/eval_info.json", counted(90))
+    assert rollout("compare", "a", "a/eval_info.json").exit_code == 12
+    files = (write(f"{i}.csv", f"task,successes,n\n{t},99,99") for i, t in enumerate(["X", "x"]))
+    assert rollout("compare", *files).exit_code == 0

@@ -72,6 +72,7 @@ def test_a_workbook_with_a_title_merged_cells_and_a_sheet_of_notes():
     book.save("t.xlsx")
     assert "--sheet" in rollout("summary", "t.xlsx").stdout
     assert counts("t.xlsx", sheet="Trials") == CLEAN
+    assert "Trials Copy/v2" in counts("t.xlsx", sheet=["Trials", "Trials Copy"])
 
 
 def test_json_lines_and_json_lists():
@@ -93,6 +94,9 @@ def test_json_lines_and_json_lists():
         "task;episodes;success rate\na;50;0,9\nb;40;0,25\nmean;;0,575\n",
         "task,episodes,Success (%)\na,50,90\nb,40,25\n",
         "task,episodes,success\na,50,90.0%\nb,40,25%\n",
+        "task,success,episodes\na,0.9,50\nb,0.25,40\n",
+        "task,seed,success,trials\na,0,45,50\nb,0,10,40\n",
+        "task,day,n,successes\na,Mon,50,45\nb,Mon,20,5\nb,Tue,20,5\n",
         "task,successes,failures\na,45,5\nb,10,30\n",
         "task,result\na,45/50\nb,10 of 40\nAll tasks,55/90\n",
         "task,seed,trials,successes\na,0,25,20\na,1,25,25\nb,0,40,10\n",
@@ -140,6 +144,32 @@ def test_versions_side_by_side():
     assert found == {"old": {"a": (2, 2)}, "new": {"a": (1, 2)}}
 
 
+def test_columns_side_by_side_are_tasks_if_the_rows_are_versions():
+    write("t.csv", "model,pick,place\nv1,45/50,40/50\nv2,20/50,45/50\n")
+    assert counts("t.csv", columns={"success": ["pick", "place"]})["v2"] == {
+        "pick": (20, 50),
+        "place": (45, 50),
+    }
+
+
+def test_each_column_of_successes_has_its_own_episodes():
+    write("t.csv", "task,a,a_n,b,b_n\nx,45,50,48,100\n")
+    found = counts("t.csv", columns={"success": ["a", "b"], "episodes": ["a_n", "b_n"]})
+    assert found == {"a": {"x": (45, 50)}, "b": {"x": (48, 100)}}
+
+
+def test_small_counts_and_names_that_begin_like_a_mean():
+    text = "task,success,trials\naverage light,1,50\ndim,0,50\n"
+    assert counts(write("t.csv", text)) == {"t": {"average light": (1, 50), "dim": (0, 50)}}
+
+
+def test_the_fields_around_a_list_name_it_and_must_agree_with_it():
+    rows = [{"success": True}, {"success": False}]
+    assert counts(write("t.json", {"task": "x", "episodes": rows})) == {"t": {"x": (1, 2)}}
+    assert counts(write("t.json", {"task": "x", "success": [1, 0]})) == {"t": {"x": (1, 2)}}
+    assert "says 9 episodes" in refusal({"overall": {"n_episodes": 9}, "episodes": rows}, "t.json")
+
+
 def test_unlike_things_are_never_pooled():
     text = "policy,checkpoint,suite,task_id,success\n"
     text += "act,1,s,0,1\nact,2,s,0,0\ndp,1,s,0,1\ndp,1,t,0,0\n"
@@ -154,7 +184,9 @@ def test_codes_are_a_question_until_they_are_named():
     text = "model,code\nA,S\nA,G\nA,s\n"
     assert "--column success=" in refusal(text)
     assert "--success-value" in refusal(text, columns={"success": "code"})
-    assert "one of: S, G" in refusal(text, columns={"success": "code"}, success_values="X")
+    assert (
+        "--allow zero" in read("t.csv", columns={"success": "code"}, success_values=1)["A"].gaps[0]
+    )
     named = {"columns": {"success": "code"}, "success_values": "S"}
     assert counts("t.csv", **named) == {"A": {"all": (2, 3)}}
 
@@ -179,6 +211,14 @@ def test_codes_are_a_question_until_they_are_named():
         ("task,n,successes\na,99999999999,5\n", "more than 10,000,000 episodes"),
         ("a,b\nx,success\ny,failure\n", "--column success="),
         ("task,success\n", "no rows"),
+        ("task,episodes,trials,successes\na,200,100,90\n", "both episodes and trials"),
+        ("task,successes,failures,timeouts\na,50,2,48\n", "Are the timeouts"),
+        ("task,successes,failures,episodes\na,95,55,100\n", "more than its episodes"),
+        ("task,Success rate (%),episodes\na,1,100\n", "a percentage or a fraction"),
+        ("task,success\na,0\na,0\ntask,success,seed\na,1,1\n", "row 4, has 3 cells"),
+        ("trial,success\n1,1\n2,1\nTotal,2/10\n", "is a total of 2/10"),
+        ("model,success_rate,n\na,0.9,10\nb,0.9,10\ncombined,0.2,10\n", "is a total of 2/10"),
+        ("trial,result\n1,F\n2,T\n", "--success-value"),
         ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ],
 )
@@ -196,7 +236,8 @@ def test_a_blank_outcome_is_named_and_never_counted():
 
 def test_a_newest_version_that_is_all_blank_cannot_pass_as_the_one_before():
     write("t.csv", log(v1={"a": "1" * 60}, v2={"a": "1" * 60}) + "v3,a,1000,\nv3,a,1001,\n")
-    assert rollout("release", "t.csv").exit_code == 12
+    result = rollout("release", "t.csv", "--allow", "missing")
+    assert (result.exit_code, "v3 has no outcome at all" in result.stdout) == (12, True)
 
 
 @pytest.mark.parametrize("seeds", [True, False])

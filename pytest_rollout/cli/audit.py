@@ -70,11 +70,16 @@ def audit(
 
 
 def _holds_only_results(path: Path) -> bool:
-    from pytest_rollout.readers.tree import result_files
+    from pytest_rollout.readers.tree import TABLES, result_files
 
     if not path.is_dir():
-        return path.is_file() and path.name != "config.json" and path.suffix != ".safetensors"
+        is_named_so = path.suffix in (".json", *TABLES)
+        return (
+            (path.is_file() or is_named_so)
+            and path.name != "config.json"
+            and path.suffix != ".safetensors"
+        )
     has_model = any(any(path.glob(f"{folder}/*.safetensors")) for folder in MODEL_FOLDERS)
     with suppress(SetupError):
-        return not has_model and ((path / "transitions").is_dir() or bool(result_files(path)))
+        return not has_model and (path.name == "transitions" or bool(result_files(path)))
     return True

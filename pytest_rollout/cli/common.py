@@ -57,7 +57,12 @@ SuccessValues = Annotated[
         "--success-value", metavar="V", help="The code for a success. Others are failures"
     ),
 ]
-Sheet = Annotated[str | None, typer.Option("--sheet", help="The workbook's sheet to read")]
+Sheet = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--sheet", metavar="NAME", help="The sheet to read. Of several, each is a version"
+    ),
+]
 Allow = Annotated[
     list[str] | None,
     typer.Option(
@@ -84,7 +89,7 @@ Objects = Annotated[
 def reading(
     columns: list[str] | None,
     success_values: list[str] | None,
-    sheet: str | None = None,
+    sheet: list[str] | None = None,
     allow: list[str] | None = None,
     method: str | None = None,
     objects: int | None = None,
@@ -99,7 +104,7 @@ def reading(
                 f"Write --column as ROLE=HEADER, with a role from: {', '.join(ROLES)}."
             )
         headers.setdefault(role.lower(), []).append(header)
-    return Reading(headers, success_values or (), sheet, allow or (), method, objects)
+    return Reading(headers, success_values or (), sheet or (), allow or (), method, objects)
 
 
 def pairing(by_position: bool, unpaired: bool) -> "Pairing":

@@ -6,7 +6,6 @@ import typer
 
 from pytest_rollout.cli import common
 from pytest_rollout.cli.common import AsJson, exit_if_invalid, reading
-from pytest_rollout.errors import SetupError
 
 
 def release(
@@ -21,27 +20,21 @@ def release(
     success_value: common.SuccessValues = None,
     sheet: common.Sheet = None,
     allow: common.Allow = None,
+    method: common.Method = None,
+    num_obj_complete: common.Objects = None,
     ledger: common.Ledger = None,
     as_json: AsJson = False,
 ) -> None:
     """Say which skills the newest version broke or dropped."""
-    from pytest_rollout.readers import choose, read
-    from pytest_rollout.release.history import History, oldest_first
+    from pytest_rollout.readers import read
+    from pytest_rollout.readers.choosing import succession
+    from pytest_rollout.release.history import History
     from pytest_rollout.report.history import history_json, history_lines
 
     pairing = common.pairing(pair_by_position, unpaired)
     with exit_if_invalid(as_json):
-        runs = read(log, reading(column, success_value, sheet, allow))
-        names = oldest_first(list(runs))
-        old = baseline and choose(runs, baseline, log, "--baseline")
-        others = [name for name in names if name != old] or names
-        new = choose(runs, candidate, log, "--candidate") if candidate else others[-1]
-        names = [*names[: names.index(old) + 1], new] if old else names[: names.index(new) + 1]
-        if len(names) < 2 or old == new:
-            raise SetupError(
-                f"{log} has no version before {new}. Give --baseline, or name the column of "
-                "versions with --column version=HEADER."
-            )
+        runs = read(log, reading(column, success_value, sheet, allow, method, num_obj_complete))
+        names = succession(runs, baseline, candidate, log)
         history = History.of(runs, names, pairing, common.given(margin=margin, alpha=alpha))
         newest = history.newest
         inputs = runs[newest.baseline], runs[newest.candidate]

@@ -10,9 +10,9 @@ import numpy as np
 from pytest_rollout.errors import SetupError
 from pytest_rollout.gates.evidence import flaws
 from pytest_rollout.gates.pairs import join
-from pytest_rollout.records.protocol import Protocol, Task, differences
+from pytest_rollout.records.protocol import Protocol, Task
 from pytest_rollout.records.run import Episodes, Run
-from pytest_rollout.records.source import UNNAMED, Source
+from pytest_rollout.records.source import UNNAMED, Source, mismatches
 from pytest_rollout.text import count, seed_list, some
 
 Pairing = Literal["auto", "position", "none"]
@@ -78,9 +78,8 @@ def _unfit(run: Run) -> Iterator[str]:
 
 
 def _setting_notices(old: Source, new: Source, allowed: frozenset[str]) -> Iterator[str]:
-    for field, before in old.setting.items():
-        after = new.setting.get(field)
-        if before and after and (changes := some(list(differences(before, after, field)), "; ", 3)):
+    for field, found in mismatches(old.setting, new.setting).items():
+        if changes := some(found, "; ", 3):
             if field not in allowed:
                 raise SetupError(
                     f"These results do not measure the same thing: {changes}. Evaluate both alike, "
@@ -93,6 +92,9 @@ def _matching_tasks(
     baseline: Run, candidate: Run, allowed: frozenset[str]
 ) -> tuple[list[Task], Arms]:
     old, new = ({t.label: t for t in run.protocol.tasks if t.gate} for run in (baseline, candidate))
+    spellings = {label.casefold(): label for label in new}
+    if len(spellings) == len(new) and len({label.casefold() for label in old}) == len(old):
+        old = {spellings.get(label.casefold(), label): task for label, task in old.items()}
     is_single = len(old) == len(new) == 1
     if is_single and "task" in allowed:
         old = dict(zip(new, old.values(), strict=True))

@@ -1,6 +1,6 @@
 """The rows of a table that are not results: totals, notes, and the header again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from pytest_rollout.readers import cells
 from pytest_rollout.readers.roles import Roles
-from pytest_rollout.readers.sheet import Column, Sheet
-from pytest_rollout.readers.tallies import Tallies
+from pytest_rollout.readers.sheet import Sheet
+from pytest_rollout.text import number_list
 
 
 def repeated_headers(sheet: Sheet) -> NDArray[Any]:
@@ -39,7 +39,9 @@ def totals(roles: Roles) -> tuple[NDArray[Any], NDArray[Any]]:
     ids = [column for role in ("episode", "seed") for column in roles.candidates(role)]
     found, means = np.zeros((2, len(roles.sheet.rows)), bool)
     for column in (roles.sheet.columns[0], *groups, *ids):
-        words = {text for text in column.texts if not text[:1].isdecimal() and cells.is_total(text)}
+        # Among a million ids, a total first appears after the first task, or at the very end.
+        texts = (*column.texts[:100_000], *column.texts[-100:])
+        words = {text for text in texts if not text[:1].isdecimal() and cells.is_total(text)}
         if words and len(column.texts) > 1:  # A column that says "all" on every row labels nothing.
             found |= column.map(words.__contains__)
             means |= column.map(set(filter(cells.is_mean, words)).__contains__)
@@ -50,28 +52,6 @@ def totals(roles: Roles) -> tuple[NDArray[Any], NDArray[Any]]:
     return found, means & found
 
 
-def contradictions(
-    sheet: Sheet, tallies: Tallies, is_total: NDArray[Any], groups: Sequence[Column]
-) -> Iterator[str]:
-    """A total must be the sum of the rows above it, of a version or a task, or of the table."""
-    counts = np.stack(tallies[:2], axis=1)
-    parts = counts * ~is_total[:, None]
-    running = np.vstack([[0, 0], parts.cumsum(0)])
-    by_group = [np.stack([np.bincount(g.codes, each) for each in parts.T], 1) for g in groups]
-    rows = np.flatnonzero(is_total).tolist()
-    for before, row, after in zip([0, *rows], rows, [*rows[1:], len(counts)], strict=False):
-        sums = [running[row] - running[before], running[after] - running[row], running[-1]]
-        sums += [each[group.codes[row]] for each, group in zip(by_group, groups, strict=True)]
-        if not any((counts[row] == each).all() for each in sums):
-            yield (
-                f"{sheet.name}, row {sheet.rows[row]}, is a total of {counts[row, 0]}/"
-                f"{counts[row, 1]}, but the rows above it give {sums[0][0]}/{sums[0][1]}. Mend or "
-                "remove it."
-            )
-
-
-def unlabelled_total(tallies: Tallies) -> bool:
-    """Whether the last row is the sum of two or more others."""
-    return len(tallies.episodes) > 2 and all(
-        column[-1] == column[:-1].sum() > 0 for column in tallies[:2]
-    )
+def left_out(sheet: Sheet, rows: NDArray[Any], kind: str) -> Iterator[str]:
+    if rows.any():
+        yield f"Left out as {kind}: {number_list('row', sheet.rows[rows].tolist())}."

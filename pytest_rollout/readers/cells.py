@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 BLANK = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
-YES = "true t yes y success successful succeeded pass passed solved ok ✓ ✔ ✅ 成功 是"
-NO = "false f no n fail failed failure unsuccessful timeout diverged invalid_action ✗ ✘ ❌ 失败 否"
+BLANK |= {"tbd", "todo", "pending", "#ref!", "#value!"}
+YES = "true yes y success successful succeeded pass passed solved ok ✓ ✔ ✅ 成功 是"
+NO = "false no n fail failed failure unsuccessful timeout diverged invalid_action ✗ ✘ ❌ 失败 否"
 EXCEL_YES, EXCEL_NO = "wahr vrai verdadero vero verdadeiro waar", "falsch faux falso onwaar"
 WORDS = {
     **dict.fromkeys(f"{YES} {EXCEL_YES}".split(), True),
@@ -14,7 +15,8 @@ WORDS = {
 }
 TOTAL = re.compile(
     r"(grand |sub-? ?)?totals?\b.*|overall\b.*|.* total|all( \w+s)?|sum|combined|aggregated?"
-    r"|gesamt|summe|总计|合计|(?P<mean>(average|avg|mean|平均)\b.*)",
+    r"|gesamt|summe|总计|合计"
+    r"|(?P<mean>(average|avg|mean|平均)\.?( *\(.*| (of|over|across|success|sr|rate)\b.*)?)",
     re.IGNORECASE,
 )
 FRACTION = re.compile(r"(\d{1,12}) *(?:/|of|out of) *(\d{1,12})(?: *\(.*\))?")

@@ -67,7 +67,24 @@ class Evaluation:
             self.add(task, **episodes.columns)
         self.problems += other.problems
         self.doubts |= other.doubts
-        self.source = replace(self.source, is_counts=self.source.is_counts | other.source.is_counts)
+        own, added = self.source, other.source
+        setting = {
+            key: value | extra if isinstance(extra := own.setting.get(key), dict) else value
+            for key, value in added.setting.items()
+            if isinstance(value, dict)
+        }
+        self.source = replace(
+            own,
+            setting=own.setting | setting,
+            reading=tuple(dict.fromkeys(own.reading + added.reading)),
+            is_counts=own.is_counts or added.is_counts,
+        )
+
+    def put_tasks_under(self, name: str) -> None:
+        self.tasks = {
+            one_line(name) + ("" if task == UNNAMED else f"/{task}"): episodes
+            for task, episodes in self.tasks.items()
+        }
 
     def note(self, *sentences: str) -> None:
         self.source = replace(self.source, reading=(*self.source.reading, *sentences))
@@ -105,10 +122,13 @@ class Evaluation:
         if rate is not None and not math.isnan(rate):
             is_off = abs(rate - found / max(total, 1)) > RATE_ROUNDING
             claims += [f"{rate:.1%}"] if is_off else []
+        self.contradict(where, claims, counted)
+
+    def contradict(self, where: str, claims: list[str], counted: tuple[int, int]) -> None:
         if claims and "missing" not in self.doubts:
             self.problems.append(
-                f"{where} says {' and '.join(claims)}, but its episodes give {found}/{total}. "
-                "Restore the file, or evaluate again."
+                f"{where} says {' and '.join(claims)}, but its episodes give {counted[0]}/"
+                f"{counted[1]}. Restore the file, or evaluate again."
             )
 
     def as_run(self, reading: Reading) -> Run:
@@ -120,9 +140,9 @@ class Evaluation:
         check_size(self.name, len(self.tasks), MAX_GROUPS, "tasks")
         if (training := self.source.training).is_truncated:
             self.doubts["truncated"] = (
-                f"The training of {self.name} stopped at step {training.last_step} of "
-                f"{training.planned_steps}, which tends to score low. Finish it, or give --allow "
-                "truncated."
+                f"The training of {training.folder or self.name} stopped at step "
+                f"{training.last_step} of {training.planned_steps}, which tends to score low. "
+                "Finish it, or give --allow truncated."
             )
         has_seeds = self._has_distinct_seeds()
         seeds: Any = "sidecar" if self.source.seeds == "sidecar" else "recorded"

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from pytest_rollout.errors import SetupError
-from pytest_rollout.readers.headers import plain
+from pytest_rollout.readers.headers import TIERS, plain
 from pytest_rollout.readers.reading import MAX_BYTES, MAX_EPISODES, Reading, check_size
 from pytest_rollout.readers.sheet import Encoder, Sheet, as_text, chunks
 from pytest_rollout.text import count, some
@@ -23,6 +23,7 @@ SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 HEADER_WITHIN = 50
 MAX_COLUMNS = 20_000
 MAX_CELLS = 50_000_000
+OUTCOMES = {name for role in ("success", "successes", "rate") for name in TIERS[0][role]}
 Row = Sequence[Any]
 
 
@@ -47,29 +48,31 @@ def delimited(name: str, text: bytes, reading: Reading) -> Sheet:
         ) from error
 
 
-def workbook(path: Path, reading: Reading) -> Sheet:
+def workbook(path: Path, reading: Reading) -> dict[str, Sheet]:
+    """The sheets that were asked for, or else the one that has results."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         _check_unpacked_size(path)
-        book = CalamineWorkbook.from_path(path)
-        names = [name for name in book.sheet_names if reading.sheet in (None, name)]
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
-            for name in names
-        }
+        book, can_merge = CalamineWorkbook.from_path(path), path.suffix.lower() != ".ods"
+        names = [name for name in book.sheet_names if name in (reading.sheet or [name])]
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=can_merge) for name in names}
     except (CalamineError, OSError, zipfile.BadZipFile) as error:
         raise SetupError(f"Cannot read the workbook {path}: {error}. Save it again.") from error
     filled = [name for name, sheet in sheets.items() if sheet.start]
+    if sheets and not filled:
+        raise SetupError(f"{path} is empty. Check that it was saved.")
     heads = {name: list(islice(sheets[name].iter_rows(), HEADER_WITHIN)) for name in filled}
-    tables = [name for name in filled if _find_header(heads[name], reading)[1][0] > 1] or filled
-    if len(tables) != 1:
+    tables = [name for name in filled if _find_header(heads[name], reading)[1][0] > 1]
+    chosen = filled if reading.sheet else tables or filled
+    if len(chosen) != (len(set(reading.sheet)) or 1):
         raise SetupError(
-            f"Which sheet of {path} has the results? Give --sheet one of: {some(book.sheet_names)}."
+            f"Which sheet of {path} has the results? Give --sheet one of: "
+            f"{some(book.sheet_names)}. If each is a version, give it once for each."
         )
-    others = [name for name in book.sheet_names if name != tables[0]]
-    note = f"The sheet is {tables[0]}" + (f", and not {some(others)}." if others else ".")
-    return _sheet(str(path), _unmerged(sheets[tables[0]]), reading, note)
+    others = [name for name in book.sheet_names if name not in chosen]
+    note = f"Read the sheet {some(chosen)}" + (f", and not {some(others)}." if others else ".")
+    return {name: _sheet(str(path), _unmerged(sheets[name]), reading, note) for name in chosen}
 
 
 def records(name: str, numbered: Iterable[tuple[int, Any]], reading: Reading) -> Sheet:
@@ -81,29 +84,36 @@ def records(name: str, numbered: Iterable[tuple[int, Any]], reading: Reading) ->
         if set(map(type, objects)) != {dict}:
             number = next(number for number, each in chunk if not isinstance(each, dict))
             raise SetupError(f'{name}, row {number}, is not an object such as {{"success": true}}.')
-        if not {dict, list}.isdisjoint(map(type, chain.from_iterable(map(dict.values, objects)))):
-            objects = [dict(_flat(each)) for each in objects]
-        for key in dict.fromkeys(chain.from_iterable(objects)):
+        found = {}
+        for key, values in _columns(objects):
             if key not in encoders:
                 encoders[key] = Encoder(key) if plain(key) in wanted or not encoders else None
                 if encoder := encoders[key]:
                     encoder.add(repeat(None, len(numbers)))
+                check_size(name, len(encoders), MAX_COLUMNS, "columns")
+            found[key] = values if encoders[key] else None
         for key, encoder in encoders.items():
             if encoder:
-                encoder.add(map(dict.get, objects, repeat(key)))
+                encoder.add(found.get(key) or repeat(None, len(chunk)))
         numbers += map(itemgetter(0), chunk)
         check_size(name, len(numbers), MAX_EPISODES, "rows")
-        check_size(name, len(encoders), MAX_COLUMNS, "columns")
     columns = [encoder.column() for encoder in encoders.values() if encoder]
     return Sheet(name, list(encoders), columns, np.array(numbers, int))
 
 
-def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, "[a list]" if isinstance(value, list) else value
+def _columns(objects: list[Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    for key in dict.fromkeys(chain.from_iterable(objects)):
+        values = list(map(dict.get, objects, repeat(key)))
+        kinds = set(map(type, values))
+        if dict in kinds:
+            yield from _columns([v if type(v) is dict else {} for v in values], f"{prefix}{key}.")
+        if kinds - {dict}:
+            is_plain = kinds.isdisjoint((dict, list))
+            yield prefix + key, values if is_plain else [_in_one_cell(each) for each in values]
+
+
+def _in_one_cell(value: object) -> object:
+    return f"[a {type(value).__name__}]" if isinstance(value, dict | list) else value
 
 
 def _find_header(head: Sequence[Row], reading: Reading) -> tuple[int, tuple[int, int]]:
@@ -116,6 +126,10 @@ def _find_header(head: Sequence[Row], reading: Reading) -> tuple[int, tuple[int,
         is_wider = fit[1] > best[1] and best[0] < 2 and fit[0] >= best[0]
         if is_wider or fit[0] > max(best[0], 1):
             place, best = index, fit
+        # A later header, as from a logger that gained a column, must not hide the rows above it.
+        has_outcome = not OUTCOMES.isdisjoint(plain(cell) for cell in cells if len(cell) < 200)
+        if place == index and fit[0] > 1 and has_outcome and not any(c[0].isdigit() for c in cells):
+            break
     return place, best
 
 

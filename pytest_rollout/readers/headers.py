@@ -26,6 +26,8 @@ CERTAIN = {
     "trial_index trial_idx trial_number trial_no rollout rollout_id init_index",
     "block": "block",
     "pick": "pick pick_object object",
+    "others": "timeouts n_timeouts errors n_errors crashes aborted diverged n_diverged partial",
+    "occasion": "day session robot operator repeat repetition run",
     "date": "timestamp date datetime",
 }
 POSSIBLE = {

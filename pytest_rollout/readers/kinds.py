@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from pytest_rollout.errors import SetupError
-from pytest_rollout.readers import grids, table
+from pytest_rollout.readers import documents, grids, table, vpg
 from pytest_rollout.readers.evaluation import Evaluation
 from pytest_rollout.readers.files import parse_json, read_utf8
 from pytest_rollout.readers.reading import Reading
@@ -18,9 +19,9 @@ from pytest_rollout.readers.sheet import Sheet
 from pytest_rollout.records.run import Run
 from pytest_rollout.records.source import Source
 from pytest_rollout.records.store import run_of
-from pytest_rollout.text import some
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+ONE_LINE = rb"\s*\{[^\r\n]*\}[ \t]*([\r\n]|$)"
 Found = Run | list[Evaluation]
 
 
@@ -28,8 +29,19 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
     def tabulated(kind: str, sheet: Sheet) -> list[Evaluation]:
         return table.evaluations(name, sheet, Source(kind, (path,)), reading)
 
+    if path.is_dir():
+        return [vpg.evaluation(name, path, reading)]
+    if reading.tasks_are_folders:
+        reading = replace(reading, columns={**reading.columns, "task": ["none"]})
     if path.suffix.lower() in WORKBOOKS:
-        return tabulated("workbook", grids.workbook(path, reading))
+        sheets = grids.workbook(path, reading)
+        if len(sheets) == 1:
+            return tabulated("workbook", *sheets.values())
+        return [
+            replace(each, name=title if each.name == name else f"{title}/{each.name}")
+            for title, sheet in sheets.items()
+            for each in tabulated("workbook", sheet)
+        ]
     text = read_utf8(path)
     if not re.match(rb"\s*(\{|\[\s*[\[\]{])", text) and ".json" not in path.suffix.lower():
         return tabulated("table", grids.delimited(str(path), text, reading))
@@ -39,7 +51,7 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
 
     rows: Iterator[tuple[int, Any]]
     document = None
-    if re.match(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", text):
+    if re.match(ONE_LINE + (rb"" if path.suffix.lower() == ".jsonl" else rb"\s*\{"), text):
         rows = _lines(path, text)
     elif isinstance(document := parse_json(text, path), list):
         rows = enumerate(document, 1)
@@ -57,7 +69,7 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
         training.annotate(found := lerobot.evaluation(name, path, document), path)
         return [found]
     else:
-        rows = _records_in(path, document)
+        rows = enumerate(documents.records_in(path, document), 1)
     first = next(rows, None)
     if first is None:
         raise SetupError(f"{path} lists no episodes. Check that the evaluation finished.")
@@ -70,6 +82,8 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
             f"{path} is one JSON object, with neither a list of episodes nor counts of them. Give "
             "it `successes` and `episodes`, or name those with --column."
         )
+    if isinstance(document, dict) and first[1] is not document and len(listed) == 1:
+        documents.check_header(listed[0], path, document)
     return listed
 
 
@@ -80,13 +94,3 @@ def _lines(path: Path, text: bytes) -> Iterator[tuple[int, Any]]:
         except ValueError:
             if not line.isspace():
                 parse_json(line, f"{path}, line {number},")
-
-
-def _records_in(path: Path, document: dict[str, Any]) -> Iterator[tuple[int, Any]]:
-    """Its one list of objects, or else the document as a single record."""
-    lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(lists) > 1:
-        raise SetupError(
-            f"Which list in {path} has the episodes? It has: {some(lists)}. Save that one alone."
-        )
-    return enumerate(document[lists[0]] if lists else [document], 1)

@@ -62,7 +62,7 @@ class _File(BaseModel):
 
 
 def is_eval_info(document: dict[str, Any]) -> bool:
-    return not KEYS.isdisjoint(document)
+    return not KEYS.isdisjoint(document) and not isinstance(document.get("episodes"), list)
 
 
 def evaluation(name: str, path: Path, document: dict[str, Any]) -> Evaluation:

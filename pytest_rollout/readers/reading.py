@@ -1,7 +1,8 @@
 """What a user can say about their files, and how large those may be."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from pytest_rollout.errors import SetupError
 from pytest_rollout.readers.headers import KNOWN, plain
@@ -19,7 +20,8 @@ class Reading:
     columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     """The header or headers of a role. "none" says that the table has no such column."""
     success_values: Collection[str] = ()
-    sheet: str | None = None
+    sheet: Collection[str] = ()
+    """Of several, each is a version."""
     allow: Collection[str] = ()
     """Doubts that the user has answered, such as "truncated"."""
     method: str | None = None
@@ -28,17 +30,36 @@ class Reading:
     def __post_init__(self) -> None:
         if unknown := sorted(self.columns.keys() - set(ROLES)):
             raise SetupError(f"{unknown[0]!r} is not a role. Choose from: {', '.join(ROLES)}.")
-        for name in ("success_values", "allow"):
-            if isinstance(value := getattr(self, name), str):
-                object.__setattr__(self, name, (value,))
+        for name in ("success_values", "sheet", "allow"):
+            object.__setattr__(self, name, _texts(getattr(self, name)))
+        columns = {role: _texts(given) or ["none"] for role, given in self.columns.items()}
+        object.__setattr__(self, "columns", columns)
+
+    @property
+    def tasks_are_folders(self) -> bool:
+        return self.headers("task") == ["folder"]
+
+    def for_each_outcome(self, outcomes: int) -> list[Self]:
+        """Columns of outcomes side by side take their columns of episodes in the same order."""
+        totals = self.headers("episodes")
+        if len(totals) < 2:
+            return [self] * outcomes
+        if len(totals) != outcomes:
+            raise SetupError("Give one --column episodes=, or one for each --column success=.")
+        return [replace(self, columns={**self.columns, "episodes": each}) for each in totals]
 
     @property
     def known_headers(self) -> set[str]:
         return KNOWN | {plain(header) for role in self.columns for header in self.headers(role)}
 
     def headers(self, role: str) -> list[str]:
-        given = self.columns.get(role, ())
-        return [given] if isinstance(given, str) else list(given)
+        return list(self.columns.get(role, ()))
+
+
+def _texts(given: object) -> list[str]:
+    if isinstance(given, Collection) and not isinstance(given, str):
+        return list(map(str, given))
+    return [] if given is None else [str(given)]
 
 
 def check_size(subject: object, size: float, limit: int, unit: str) -> None:

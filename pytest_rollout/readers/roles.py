@@ -47,14 +47,7 @@ class Roles:
                 "success=HEADER, once for each version if they stand side by side, and for codes "
                 "also --success-value CODE."
             )
-        first, *others = found
-        for other in others:
-            if (first.map(_meaning, object) != other.map(_meaning, object)).any():
-                raise SetupError(
-                    f"{self.sheet.name} has both {first.header} and {other.header}, and they "
-                    "differ. Choose one with --column success=HEADER."
-                )
-        return [first]
+        return list(filter(None, [self._only(found, "success")]))
 
     def version(self, is_counts: bool) -> Column | None:
         columns = self.candidates("version")
@@ -75,11 +68,36 @@ class Roles:
             return suite.as_labels.joined(task) if is_id or not task.decides(suite) else task
         return task or (None if "task" in self.reading.columns else suite and suite.as_labels)
 
+    def descriptions(self, task: Column | None, version: Column | None) -> list[Column]:
+        """The other columns that name what was attempted."""
+        used = {h for column in (task, version) if column for h in column.header.split(" and ")}
+        used |= {header for role in self.reading.columns for header in self.reading.headers(role)}
+        names = [
+            name for tier in TIERS for role in ("suite", "task") for name in tier.get(role, ())
+        ]
+        found = (c for name in names if name not in TIERS[0]["pick"] for c in self._called(name))
+        return [column for column in found if column.header not in used and any(column.texts)]
+
+    def agreed(self, role: str) -> Column | None:
+        """The column of a role, where a second one that differs would be a doubt."""
+        return self._only(self.candidates(role), role)
+
     def row_names(self, outcome: Column) -> Column | None:
         """The first column, if it has no other role."""
         first = self.sheet.columns[0]
         has_role = plain(first.header) in self.reading.known_headers or first is outcome
         return None if has_role else first.as_labels
+
+    def _only(self, columns: list[Column], role: str) -> Column | None:
+        for other in columns[1:]:
+            if (columns[0].map(_meaning, object) != other.map(_meaning, object)).any():
+                is_twice = other.header == columns[0].header
+                raise SetupError(
+                    f"{self.sheet.name} has both {columns[0].header} and {other.header}, and they "
+                    f"differ. {'Give each a header of its own. ' * is_twice}Choose with --column "
+                    f"{role}=HEADER."
+                )
+        return next(iter(columns), None)
 
     def _numbers_the_rows(self, column: Column) -> bool:
         is_certain = plain(column.header) in TIERS[0]["version"]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_rollout.errors import SetupError
+from pytest_rollout.readers.headers import TIERS, plain
 
 Item = TypeVar("Item")
 CHUNK = 2048
@@ -73,7 +74,7 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
 
     def take(self, rows: NDArray[Any]) -> Self:
-        if rows.all():
+        if rows.dtype == bool and rows.all():
             return self
         return replace(self, columns=[c.take(rows) for c in self.columns], rows=self.rows[rows])
 
@@ -90,10 +91,13 @@ class Encoder:
 
     def __init__(self, header: str) -> None:
         self._header = header
+        self._is_date = plain(header) in TIERS[0]["date"]
         self._codes: defaultdict[Hashable, int] = defaultdict(count().__next__)
         self._chunks: list[NDArray[Any]] = [np.zeros(0, np.int32)]
 
     def add(self, cells: Iterable[Hashable]) -> None:
+        if self._is_date:  # A million distinct times would cost more than all the other columns.
+            cells = [text[:10] if (text := str(c))[:1].isdigit() else c for c in cells]
         self._chunks.append(np.fromiter(map(self._codes.__getitem__, cells), np.int32))
 
     def column(self) -> Column:

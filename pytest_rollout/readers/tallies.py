@@ -1,5 +1,7 @@
 """The successes and episodes that each row of a table stands for."""
 
+import re
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ class Tallies(NamedTuple):
     successes: NDArray[Any]
     episodes: NDArray[Any]
     note: str
+    columns: tuple[Column, ...]
 
 
 def holds_counts(roles: Roles, outcome: Column) -> bool:
@@ -32,9 +35,15 @@ def holds_counts(roles: Roles, outcome: Column) -> bool:
         return is_plural and bool(roles.first("rate"))
     if is_plural or "episodes" in roles.reading.columns:
         return True
+    if not all(cells.number(text) is not None for text in texts):
+        return False
     # A table of episodes may repeat their number on every row.
-    odd = [text for text in texts if cells.outcome(text) is None]
-    return any(map(cells.number, odd)) and not (roles.first("seed") or roles.first("episode"))
+    is_outcome = outcome.map(lambda text: cells.outcome(text) is not None)
+    if roles.first("seed") or roles.first("episode"):
+        return bool(is_outcome.mean() <= 0.5)
+    names = [column for column in (roles.version(False), roles.task()) if column]
+    has_a_row_each = bool(names) and len(reduce(Column.joined, names).texts) == len(is_outcome)
+    return has_a_row_each or not is_outcome.all()
 
 
 def of_episodes(roles: Roles, outcome: Column) -> Tallies:
@@ -56,19 +65,15 @@ def of_episodes(roles: Roles, outcome: Column) -> Tallies:
             "that mean success with --success-value, or if they are counts give --column "
             "episodes=HEADER.",
         )
-    if chosen and not any(meanings.values()):
-        raise SetupError(
-            f"No row of {roles.sheet.name} has {some(sorted(chosen))} in {outcome.header}. Give "
-            f"--success-value one of: {listed}."
-        )
     yes, no = (some([t[:30] for t in meanings if meanings[t] is side]) for side in (True, False))
     note = f"Each row is an episode. In {outcome.header}, success is {yes or 'absent'}"
     successes = outcome.map(meanings.__getitem__)
-    return Tallies(successes, np.ones(len(successes), int), f"{note}; failure is {no or 'absent'}.")
+    note += f"; failure is {no or 'absent'}."
+    return Tallies(successes, np.ones(len(successes), int), note, (outcome,))
 
 
 def of_counts(roles: Roles, outcome: Column) -> Tallies:
-    sheet, total, failures = roles.sheet, roles.first("episodes"), _failures(roles)
+    sheet, total, failures = roles.sheet, roles.agreed("episodes"), _failures(roles)
     check_size(sheet.name, len(sheet.rows), MAX_GROUPS, "rows of counts")
     if cells.FRACTION.fullmatch(outcome[0]):
         if (bad := outcome.map(lambda text: not cells.FRACTION.fullmatch(text))).any():
@@ -88,16 +93,27 @@ def of_counts(roles: Roles, outcome: Column) -> Tallies:
         successes, other = _counts(roles, outcome), total or failures
         assert other
         episodes = _counts(roles, other) + (0 if total else successes)
+        if failures and total and (bad := successes + _counts(roles, failures) > episodes).any():
+            complaint = f", which with its successes is more than its {total.header}. Mend it."
+            raise sheet.refusal(failures, bad, complaint)
+        if not total and (rest := roles.first("others")):
+            raise SetupError(
+                f"Are the {rest.header} in {sheet.name} among its {other.header}? Add a column of "
+                "episodes."
+            )
         note = f"{outcome.header} {'out of' if total else 'against'} {other.header}"
     if (bad := successes > episodes).any():
         raise sheet.refusal(outcome, bad, f", of only {episodes[bad.argmax()]} episodes. Mend it.")
+    used = tuple(filter(None, (outcome, total, failures, roles.first("rate"))))
     check_size(sheet.name, episodes.sum(dtype=float), MAX_EPISODES, "episodes")
-    return Tallies(successes, episodes, f"Each row is a count: {note}.")
+    return Tallies(successes, episodes, f"Each row is a count: {note}.", used)
 
 
 def is_rate(roles: Roles, column: Column) -> bool:
     is_named = any(column is each for each in roles.candidates("rate"))
-    return is_named or plain(column.header) in TIERS[0]["rate"] or column[0].endswith("%")
+    is_decimal = roles.first("episodes") and re.fullmatch(r"0[.,]\d*[1-9]\d*", column[0])
+    is_written_so = column[0].endswith("%") or bool(is_decimal and not roles.first("episode"))
+    return is_named or plain(column.header) in TIERS[0]["rate"] or is_written_so
 
 
 def _failures(roles: Roles) -> Column | None:
@@ -125,6 +141,11 @@ def _from_rates(roles: Roles, rates: Column, episodes: NDArray[Any]) -> NDArray[
         [cells.successes_at(rate, total, scale) for rate, total in rows]
         for scale in ((100, 1) if says_percent else (1, 100))
     ]
+    if says_percent and None not in tries[0] + tries[1] and tries[0] != tries[1]:
+        raise SetupError(
+            f"Is {rows[0][0]} in {rates.header} of {roles.sheet.name} a percentage or a fraction? "
+            "Both fit. Add a column of successes."
+        )
     best = min(tries, key=lambda found: found.count(None))
     if None in best:
         bad = np.array([each is None for each in best])

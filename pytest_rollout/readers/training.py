@@ -3,7 +3,9 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,15 @@ from pytest_rollout.records.source import Training
 
 SIDECAR = "model_result.json"
 FINAL = "eval_final"
+STEP = r"(?:eval|.*step)?[_-]?(\d{1,12})"
+STEP_FOLDER = r"eval[_-](final|(step[_-]?)?\d+)"
+DEEPEST = 6
 PER_RUN = {"repo_id", "root", "device", "push_to_hub", "tags", "private"}
 """Settings that may differ between retrains of one recipe."""
+
+
+class _State(BaseModel):
+    step: int
 
 
 class _Config(BaseModel):
@@ -26,36 +35,48 @@ class _Config(BaseModel):
     batch_size: int | None = None
     dataset: dict[str, Any] = {}
     policy: dict[str, Any] = {}
+    env: dict[str, Any] | None = None
     optimizer: Any = None
     scheduler: Any = None
 
     @property
     def recipe(self) -> str:
-        recipe = self.model_dump(exclude={"seed": True, "policy": PER_RUN, "dataset": {"root"}})
+        recipe = self.model_dump(
+            exclude={"seed": True, "env": True, "policy": PER_RUN, "dataset": {"root"}}
+        )
         return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def output_folder(path: Path) -> Path | None:
-    """The training output that a file is in, under its `eval*/` or its `checkpoints/`."""
-    for child in path.absolute().parents[:3]:
-        is_evaluation = child.name.startswith("eval") and (
-            (child.parent / "checkpoints").is_dir() or (child.parent / SIDECAR).exists()
-        )
-        if is_evaluation or child.name == "checkpoints" or _is_step_folder(child):
+    """The training output that a file is in."""
+    folders = path.absolute().parents[:DEEPEST]
+    for child in folders:
+        if child.name == "checkpoints" or re.fullmatch(STEP_FOLDER, child.name):
             return child.parent
+        if _saved(child)[1] or (child != folders[0] and _has_sidecar(child, folders)):
+            return child
     return None
 
 
-def _is_step_folder(folder: Path) -> bool:
-    return bool(re.fullmatch(r"eval[_-](final|(step[_-]?)?\d+)", folder.name))
+def _has_sidecar(folder: Path, below: Sequence[Path]) -> bool:
+    is_above_evaluation = any(p.parent == folder and p.name.startswith("eval") for p in below)
+    return is_above_evaluation and (folder / SIDECAR).exists()
 
 
 def annotate(found: Evaluation, path: Path) -> None:
     """Add what the files around `path` say of the training and the seeds."""
-    output, training = output_folder(path), Training()
+    output = output_folder(path)
     parts = path.absolute().relative_to(output).parts[:-1] if output else ()
-    if output:
-        training = _training(output, parts)
+    last, config = _saved(output) if output else (None, None)
+    steps = [int(m[1]) for part in parts if (m := re.fullmatch(STEP, part))]
+    step = steps[0] if steps else last if FINAL in parts or "last" in parts else None
+    training = Training(output, step, last)
+    if config:
+        training = replace(
+            training, planned_steps=config.steps, seed=config.seed, recipe=config.recipe
+        )
+        setting = {"env": {key: (config.env or {}).get(key) for key in ("type", "task")}}
+        found.source = replace(found.source, setting=setting)
     beside = (folder / SIDECAR for folder in (path.parent, output) if folder)
     if sidecar := next((each for each in beside if each.is_file()), None):
         with expecting(f"a {KIND}", sidecar):
@@ -72,20 +93,25 @@ def annotate(found: Evaluation, path: Path) -> None:
         if result.evaluation_seed is not None:
             found.count_seeds_from(result.evaluation_seed, SIDECAR)
         found.source = replace(found.source, files=(*found.source.files, sidecar))
-    found.source = replace(found.source, training=replace(training, folder=output))
+    found.source = replace(found.source, training=training)
 
 
-def _training(output: Path, parts: tuple[str, ...]) -> Training:
-    saved = (p.name for p in output.glob("checkpoints/*") if re.fullmatch(r"\d{1,12}", p.name))
-    last = max(saved, key=int, default=None)
-    steps = [
-        m[1] for part in parts if (m := re.fullmatch(r"(?:eval|.*step)?[_-]?(\d{1,12})", part))
-    ]
-    step = steps[0] if steps else last if FINAL in parts else None
-    training = Training(step=int(step) if step else None, last_step=int(last) if last else None)
-    path = output / "checkpoints" / str(last) / "pretrained_model" / "train_config.json"
-    if not path.is_file():
-        return training
-    with expecting("LeRobot's train_config.json", path):
-        config = _Config.model_validate(read_json(path))
-    return replace(training, planned_steps=config.steps, seed=config.seed, recipe=config.recipe)
+def _saved(output: Path) -> tuple[int | None, "_Config | None"]:
+    """The last step that a training saved, and its settings."""
+    checkpoints = output / "checkpoints"
+    if not checkpoints.is_dir():
+        return None, None
+    last = _last_checkpoint(checkpoints, checkpoints.stat().st_mtime_ns)
+    state = last / "training_state" / "training_step.json"
+    path = last / "pretrained_model" / "train_config.json"
+    with expecting("part of a LeRobot checkpoint", last):
+        config = _Config.model_validate(read_json(path)) if path.is_file() else None
+        if last.name.isdecimal():
+            return int(last.name), config
+        return _State.model_validate(read_json(state)).step if state.is_file() else None, config
+
+
+@lru_cache(64)  # Each of a thousand evaluations asks.
+def _last_checkpoint(checkpoints: Path, changed: int) -> Path:
+    numbered = (path for path in checkpoints.iterdir() if re.fullmatch(r"\d{1,12}", path.name))
+    return max(numbered, key=lambda path: int(path.name), default=checkpoints / "last")

@@ -1,6 +1,7 @@
 """When an earlier run's episodes may stand in a new one: as its baseline, or to be resumed."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from pytest_rollout.errors import SetupError
 from pytest_rollout.records.protocol import REFERENCE, Plan, Protocol, Task, differences
 from pytest_rollout.records.run import Run
+from pytest_rollout.records.source import mismatches
 from pytest_rollout.text import some
 
 SAME_WEIGHTS = "The baseline has the same weights as the candidate."
@@ -30,8 +32,8 @@ def as_baseline(run: Run, task: Task, name: str) -> tuple[dict[str, Any], list[d
     if len(rows) < task.seeds:
         stop = " and stopped early" if run.stopped_after else ""
         raise refusal(f"it has {len(rows)} of the {task.seeds} seeds{stop}")
-    if mismatches := list(differences(_contract(stored), _contract(task))):
-        raise refusal(some(mismatches, "; "))
+    if changes := list(differences(_contract(stored), _contract(task))):
+        raise refusal(some(changes, "; "))
     policy = stored.policies["candidate"] | {"stored_in": name}
     return policy, [row | {"arm": "baseline"} for row in rows]
 
@@ -56,7 +58,7 @@ def side_by_side(runs: Mapping[str, Run]) -> dict[str, Any]:
         problems += [gap.removesuffix(".") for gap in run.gaps if run.source]
         own = {task.key: task for task in run.protocol.tasks}
         if run.source and first.source:
-            problems += differences(first.source.setting, run.source.setting)
+            problems += chain(*mismatches(first.source.setting, run.source.setting).values())
         for task in tasks if not problems else ():
             other = own.get(task.key)
             if other is None or len(episodes := run.of(other, "candidate")) != task.seeds:
@@ -94,21 +96,19 @@ def resumable_rows(run: Run) -> list[dict[str, Any]]:
 def check_resume(earlier: Protocol, now: Protocol, folder: Path) -> None:
     """Only the seeds may differ, by growing to a later look of the plan."""
     stored, tasks = ({task.key: task for task in each.tasks} for each in (earlier, now))
-    mismatches = list(differences(earlier.plan.model_dump(), now.plan.model_dump(), "plan"))
-    mismatches += differences(earlier.shard, now.shard, "shard")
-    mismatches += [f"{stored[key].label} is gone" for key in stored if key not in tasks]
+    changes = list(differences(earlier.plan.model_dump(), now.plan.model_dump(), "plan"))
+    changes += differences(earlier.shard, now.shard, "shard")
+    changes += [f"{stored[key].label} is gone" for key in stored if key not in tasks]
     for key, task in tasks.items():
         if key not in stored or (stored[key].setting and not task.setting):
-            mismatches.append(f"{task.label} is {'not selected' if key in stored else 'new'}")
+            changes.append(f"{task.label} is {'not selected' if key in stored else 'new'}")
         else:
-            mismatches += [
-                f"{task.label}: {text}" for text in _changes(stored[key], task, now.plan)
-            ]
+            changes += [f"{task.label}: {text}" for text in _changes(stored[key], task, now.plan)]
     if (device := earlier.runtime["device"]) not in ("unknown", now.runtime["device"]):
-        mismatches.append(f"it ran on {device}, and this would run on {now.runtime['device']}")
-    if mismatches:
+        changes.append(f"it ran on {device}, and this would run on {now.runtime['device']}")
+    if changes:
         raise SetupError(
-            f"Cannot resume {folder}: {some(mismatches, '; ')}. "
+            f"Cannot resume {folder}: {some(changes, '; ')}. "
             "Undo the change, or start a new run in another folder."
         )
 

@@ -1,6 +1,5 @@
 """Which skills each version broke or dropped, against the version before it."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,18 +16,7 @@ from pytest_rollout.gates.imported import Pairing
 from pytest_rollout.gates.tally import gates_of
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.records.run import Run
-from pytest_rollout.text import natural, some
-
-EARLIER = re.compile(r"baseline|base|incumbent|old|before|previous|current|prod|production", re.I)
-LATER = re.compile(r"candidate|new|after|next|latest|(eval_)?final", re.I)
-
-
-def oldest_first(names: Sequence[str]) -> list[str]:
-    """By their numbers if the names differ in nothing else, and otherwise as they came."""
-    numbered = [name for name in names if not EARLIER.fullmatch(name) and not LATER.fullmatch(name)]
-    if len({re.sub(r"\d+(\.\d+)*", "0", name).casefold() for name in numbered}) == 1:
-        numbered.sort(key=natural)
-    return [*filter(EARLIER.fullmatch, names), *numbered, *filter(LATER.fullmatch, names)]
+from pytest_rollout.text import some
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pytest_rollout.records.source import UNNAMED
 from pytest_rollout.release.history import History, Step
 from pytest_rollout.report import terminal
 from pytest_rollout.report.machine import comparison_json
@@ -74,6 +75,7 @@ def _answer(step: Step) -> str:
         "dropped": step.dropped,
         "may have broken": step.labelled("SUSPECT"),
     }
+    verbs = {verb: ["its task" if s == UNNAMED else s for s in own] for verb, own in verbs.items()}
     found = [f"{verb} {some(skills)}" for verb, skills in verbs.items() if skills]
     answer = "; ".join(found) or "is not shown to have broken any skill"
     few = step.labelled("UNDERPOWERED")

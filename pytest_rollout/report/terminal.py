@@ -32,7 +32,7 @@ def results(run: Run, decision: Decision) -> list[str]:
         return notices
     tasks = [task for task in run.protocol.tasks if any(len(run.of(task, arm)) for arm in ARMS)]
     arms = [arm for arm in ARMS if any(len(run.of(task, arm)) for task in tasks)]
-    judged = {task["task"]: task for gate in decision.gates for task in gate.get("tasks", [])}
+    judged = {task["task"]: task for task in judged_tasks(decision)}
     kind = "95% sequential" if run.protocol.plan.stop_early else "95% Wilson"
     heading = [f"successes, rate, [{kind}]", *arms, "this task" if judged else ""]
     rates = [row for task in tasks for row in _rates(run, task, arms, judged.get(task.label))]
@@ -52,6 +52,12 @@ def results(run: Run, decision: Decision) -> list[str]:
         "",
         *(question_lines(run) if decision.gates else []),
     ]
+
+
+def judged_tasks(decision: Decision) -> list[dict[str, Any]]:
+    """A lone task is judged by the pooled test, so its own "OK" would say nothing."""
+    tasks = (gate.get("tasks", []) for gate in decision.gates)
+    return [task for own in tasks for task in own if len(own) > 1 or task["label"] != "OK"]
 
 
 def conclusion(decision: Decision) -> list[str]:
