@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pytest_rollout.stats.binomial import chance_of_reaching, successes_needed, tail, wilson
+from pytest_rollout.stats.binomial import chance_of_reaching, successes_needed, tail
 from pytest_rollout.stats.critical import critical_value, pass_chance
 from pytest_rollout.stats.paired import holm, mcnemar, tango
 from pytest_rollout.stats.search import interval
+from pytest_rollout.stats.wilson import wilson
 
 close = partial(pytest.approx, abs=1e-7)
 

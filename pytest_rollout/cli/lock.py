@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from pytest_rollout.cli.errand import QUIETLY
+
 
 def lock(
     context: typer.Context,
@@ -17,5 +19,5 @@ def lock(
     if folder and str(folder).startswith("-"):
         folder, arguments = None, [str(folder), *arguments]
     folder = folder or Path("eval_suites" if Path("eval_suites").is_dir() else ".")
-    pytest = [sys.executable, "-m", "pytest", "--rollout-write-lock", "-n0", "-qq"]
-    raise typer.Exit(subprocess.call([*pytest, str(folder), *arguments]))
+    pytest = [sys.executable, "-m", "pytest", "--rollout-write-lock"]
+    raise typer.Exit(subprocess.call([*pytest, str(folder), *arguments, *QUIETLY]))

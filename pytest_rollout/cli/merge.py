@@ -31,8 +31,9 @@ def merge(
         if ledger:
             from pytest_rollout.release.ledger_entries import append_verdict
 
-            stored = [folder.path / RUN_FILE]
-            outcome.conclusion.append(append_verdict(ledger, outcome.run, outcome.decision, stored))
+            stored, code = [folder.path / RUN_FILE], outcome.exit_code
+            receipt = append_verdict(ledger, outcome.run, outcome.decision, stored, code)
+            outcome.conclusion.append(receipt)
     text = "\n".join(outcome.results + outcome.conclusion)
     typer.echo(json.dumps(decision_json(outcome.decision), indent=1) if as_json else text)
     raise typer.Exit(outcome.exit_code)

@@ -7,7 +7,7 @@ from typing import Any
 from pytest_rollout.errors import SetupError
 from pytest_rollout.gates.decision import Decision
 from pytest_rollout.gates.imported import Pairing, join_imported
-from pytest_rollout.gates.retraining import picked_from
+from pytest_rollout.gates.retraining import allowing_for_picking, picked_from
 from pytest_rollout.gates.tally import distinct_starts
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.records.protocol import Plan, Task
@@ -71,8 +71,10 @@ def replanned(run: Run, changes: dict[str, Any], history: Path | None) -> Run:
     if plan != run.protocol.plan and not run.source:
         warning = "Its error rate holds only if the outcomes did not guide the change."
         notices = [*notices, f"This is not the plan that the run was made with. {warning}"]
+    plan, gaps = allowing_for_picking(plan, tasks)
     protocol = run.protocol.model_copy(update={"plan": plan, "tasks": tasks})
-    return replace(run, protocol=protocol, notices=notices, stopped_after=None)
+    gaps = list(dict.fromkeys(run.gaps + gaps))
+    return replace(run, protocol=protocol, notices=notices, gaps=gaps, stopped_after=None)
 
 
 def _shares_starts(tasks: list[Task]) -> bool:

@@ -9,7 +9,7 @@ from pytest_rollout.gates.comparison import FEWEST_SEEDS
 from pytest_rollout.gates.evidence import flaws
 from pytest_rollout.records.protocol import FIRST_SEED
 from pytest_rollout.records.run import Run
-from pytest_rollout.stats.binomial import wilson
+from pytest_rollout.stats.wilson import wilson
 from pytest_rollout.text import count, some
 
 TINY = 30

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from pytest_rollout.errors import refuse
 from pytest_rollout.records.calibration import Calibration
-from pytest_rollout.records.protocol import REFERENCE, Plan, Task
+from pytest_rollout.records.protocol import MAX_BEST_OF, REFERENCE, Plan, Task
 from pytest_rollout.records.reuse import side_by_side
 from pytest_rollout.records.run import Run
 from pytest_rollout.stats import retrain
@@ -118,6 +118,18 @@ def picked_from(history: Path, plan: Plan) -> tuple[Plan, str]:
         f"Picking the best of these {len(runs)} checkpoints inflates its rate by about "
         f"{points(inflation)}. That estimate tends to be low, and the gate does not use it."
     )
+
+
+def allowing_for_picking(plan: Plan, tasks: Iterable[Task]) -> tuple[Plan, list[str]]:
+    """The plan for a candidate that says it was picked on these seeds, or why none will do."""
+    policies = (task.policies.get("candidate", {}) for task in tasks if task.is_gated)
+    rivals = max([plan.best_of, *(policy.get("picked_from", 1) for policy in policies)])
+    if rivals <= MAX_BEST_OF:
+        return plan.model_copy(update={"best_of": rivals}), []
+    return plan, [
+        "These seeds chose the candidate from so many that they cannot also ship it. "
+        "Give --rollout-first-seed for fresh ones."
+    ]
 
 
 def _plain(subject: str | Task) -> str:

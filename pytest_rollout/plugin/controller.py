@@ -24,10 +24,10 @@ from pytest_rollout.plugin.recorder import BindingLock, Recorder
 from pytest_rollout.plugin.settings import Settings, typed_options
 from pytest_rollout.records import store
 from pytest_rollout.records.lock import Lock
+from pytest_rollout.records.paths import short
 from pytest_rollout.records.protocol import Plan, Task
 from pytest_rollout.report import junit
 from pytest_rollout.report.page import HTML_FILE, write_report
-from pytest_rollout.report.page.subject import short
 from pytest_rollout.report.publish import XML_FILE, Outcome
 from pytest_rollout.text import count, some
 

@@ -11,13 +11,13 @@ from typing import Any
 from pytest_rollout.errors import SetupError, collect_into, refuse
 from pytest_rollout.gates.decision import settle
 from pytest_rollout.gates.evidence import plan_flaws
-from pytest_rollout.gates.retraining import picked_from
+from pytest_rollout.gates.retraining import allowing_for_picking, picked_from
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.plugin.settings import Settings
 from pytest_rollout.records import store
 from pytest_rollout.records.folder import STATES_FILE, Entry, RunFolder
 from pytest_rollout.records.lock import Lock
-from pytest_rollout.records.protocol import MAX_BEST_OF, Plan, Protocol, Task, differences
+from pytest_rollout.records.protocol import Plan, Protocol, Task, differences
 from pytest_rollout.records.reuse import (
     SAME_WEIGHTS,
     as_baseline,
@@ -129,7 +129,8 @@ class Recorder:
                 changes = differences(known.identity(), task.identity())
                 refuse(f"{task.label} differs between workers", changes)
             self.tasks[task.key] = task
-            self._allow_for_picking(task)
+        self.plan, gaps = allowing_for_picking(self.plan, self.tasks.values())
+        self.gaps += gaps
         self._check_locks()
         if all(task.setting for task in self.tasks.values()) and (
             found := list(plan_flaws(self.protocol))
@@ -217,16 +218,6 @@ class Recorder:
             self.problems.append(str(error))
             outcome = Outcome.of(self.run, tests_exit_code)
         return outcome
-
-    def _allow_for_picking(self, task: Task) -> None:
-        rivals = task.policies["candidate"].get("picked_from", 1) if task.is_gated else 1
-        if rivals > MAX_BEST_OF:
-            self.gaps.append(
-                "These seeds chose the candidate from so many that they cannot also ship it. "
-                "Give --rollout-first-seed for fresh ones."
-            )
-        elif rivals > self.plan.best_of:
-            self.plan = self.plan.model_copy(update={"best_of": rivals})
 
     def _check_locks(self) -> None:
         for bound in self._locks:

@@ -7,18 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
+from pydantic import BaseModel
 
-from pytest_rollout.errors import SetupError, first_complaint
+from pytest_rollout.records.formats import as_stored, read_stored
 from pytest_rollout.records.protocol import Protocol
 from pytest_rollout.records.run import Episodes, Row, Run
 
 FORMAT = "pytest-rollout.run/1"
 RUN_FILE = "run.json"
+REMEDY = "Give a whole run.json"
 
 
 class _Stored(BaseModel, defer_build=True):
+    format: str = FORMAT
     protocol: Protocol
     problems: list[str]
     gaps: list[str]
@@ -67,26 +68,17 @@ def _table(episodes: Episodes) -> str:
 def read_run(path: Path) -> Run:
     """Open a `run.json`, or the one in a folder."""
     file = path / RUN_FILE if path.is_dir() else path
-    try:
-        document = from_json(file.read_bytes())
-    except (OSError, ValueError) as error:
-        raise SetupError(f"Cannot read the run {file}: {error}. Give a whole run.json.") from error
-    return run_of(document, file)
+    return _as_run(read_stored(file, _Stored, REMEDY), file)
 
 
 def run_of(document: Any, file: Path) -> Run:
-    found = document.get("format") if isinstance(document, dict) else None
-    if found != FORMAT:
-        raise SetupError(
-            f"{file} has the format {found!r}, and this version reads {FORMAT!r}. "
-            "Give a run.json, or upgrade pytest-rollout if a newer version wrote it."
-        )
-    try:
-        stored = _Stored.model_validate(document)
-    except ValidationError as error:
-        raise SetupError(f"{file} is damaged: {first_complaint(error)}. Restore it.") from error
+    return _as_run(as_stored(document, file, _Stored, REMEDY), file)
+
+
+def _as_run(stored: _Stored, file: Path) -> Run:
+    fields = {name: value for name, value in stored if name != "format"}
     tables: dict[str, Any] = {
         "episodes": Episodes.of(stored.episodes),
         "repeats": Episodes.of(stored.repeats),
     }
-    return Run(**dict(stored) | tables, file=file)
+    return Run(**fields | tables, file=file)

@@ -9,8 +9,8 @@ from pytest_rollout.gates.decision import Decision
 from pytest_rollout.gates.pairs import Pairs, differing
 from pytest_rollout.records.protocol import Arm, Task
 from pytest_rollout.records.run import Episodes, Run
-from pytest_rollout.stats.binomial import wilson
 from pytest_rollout.stats.sequential import rate_interval
+from pytest_rollout.stats.wilson import wilson
 from pytest_rollout.text import (
     count,
     number_list,

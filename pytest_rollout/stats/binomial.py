@@ -1,4 +1,4 @@
-"""One success rate: its interval, and the exact test of a floor."""
+"""One success rate: the exact test of a floor."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from scipy import special
 
 from pytest_rollout.stats.search import Numbers, least
-from pytest_rollout.stats.wilson import Z_95 as Z_95
-from pytest_rollout.stats.wilson import wilson as wilson
 
 
 def tail(successes: Numbers, episodes: Numbers, rate: float) -> Numbers:

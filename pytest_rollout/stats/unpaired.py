@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from pytest_rollout.stats.binomial import Z_95, wilson
 from pytest_rollout.stats.critical import padded_gaussian_value
 from pytest_rollout.stats.search import Numbers, least_value
+from pytest_rollout.stats.wilson import Z_95, wilson
 
 COUNTED_UP_TO = 160
 """Episodes of the larger arm at the last look."""

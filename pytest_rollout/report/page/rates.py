@@ -47,7 +47,7 @@ class Line:
 
 def lines(subject: Subject) -> Iterator[Line]:
     run, gates = subject.run, subject.decision.gates
-    judged = {task["task"]: task for gate in gates for task in gate.get("tasks", [])}
+    judged = {task["task"]: task for task in terminal.judged_tasks(subject.decision)}
     floors = {gate["task"]: gate for gate in gates if gate["kind"] == "floor"}
     for task in subject.tasks:
         arms = {arm: run.of(task, arm) for arm in subject.arms}

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Self
 
 from pytest_rollout.gates.decision import Decision
-from pytest_rollout.records.paths import short as short
 from pytest_rollout.records.protocol import Arm, Task
 from pytest_rollout.records.run import Run
 from pytest_rollout.records.store import RUN_FILE
