@@ -39,7 +39,7 @@ def test_a_broken_last_task_is_found_before_any_episode(project):
         (["--rollout-policy=demo:best"], "Choose from: demo:trained"),
         (["--rollout-policy=toy:missing"], "Cannot import toy:missing"),
         (["--rollout-policy=org/name"], "There is no folder org/name"),
-        (["--rollout-baseline=gone.json"], "Cannot read the run gone.json"),
+        (["--rollout-baseline=gone.json"], "Cannot read gone.json"),
         (["--rollout-batch=0"], "--rollout-batch '0' is not valid"),
         (["--rollout-seeds=many"], "--rollout-seeds 'many' is not valid"),
         (["--rollout-seeds=100001"], "less than or equal to 100000"),

@@ -83,7 +83,7 @@ def test_a_stored_run_gives_the_same_decision(tmp_path_factory, one, two):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda text: text[:-20], "Cannot read the run"),
+        (lambda text: text[:-20], "Cannot read"),
         (lambda text: text.replace("run/1", "run/99"), "upgrade pytest-rollout"),
         (lambda text: json.dumps([text]), "has the format None"),
         (lambda text: text.replace('"success": true', '"success": null'), "episodes.0.success"),

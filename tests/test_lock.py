@@ -120,3 +120,10 @@ def test_a_limit_is_locked_wherever_it_is_written(project, limit):
     assert project.run().code == 0
     project.edit("test_suite.py", limit, limit.replace("1", "9"))
     assert_invalid(project.run(), "body was")
+
+
+def test_locking_leaves_the_last_runs_xml_alone(project):
+    project.suite("@pytest.mark.rollout(seeds=2)\ndef test_reach(episode): assert episode.success")
+    (project.path / "junit.xml").write_text("<testsuites/>")
+    assert project.rollout("lock", "--junitxml=junit.xml").ret == 0
+    assert (project.path / "junit.xml").read_text() == "<testsuites/>"

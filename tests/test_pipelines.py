@@ -69,7 +69,7 @@ def test_a_merge_of_the_wrong_shards_is_invalid(sharded):
         ("foreign",): "is from another run: policies.candidate.name",
         ("part",): "did not finish",
         ("s3", "whole"): "is not a shard",
-        ("nowhere",): "Cannot read the run",
+        ("nowhere",): "Cannot read",
     }.items():
         result = rollout("merge", "s1", "s2", *folders, "--junitxml=merged.xml")
         assert (result.exit_code, cause in result.stdout) == (12, True)

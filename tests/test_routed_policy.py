@@ -11,7 +11,7 @@ from past import RETRAINS, paired_matrix, solved, write_matrix
 from test_false_greens import assert_invalid
 from test_gate_commands import rollout
 
-from pytest_rollout import Engine, Job, PickPlace, SetupError, Shift, demo, open_policy
+from pytest_rollout import Engine, Job, PickPlace, SetupError, Shift, compare, demo, open_policy
 from pytest_rollout.policies.routed import RoutedPolicy
 from pytest_rollout.scenes.base import STATE
 
@@ -72,6 +72,7 @@ def test_a_release_repeats_each_chosen_candidate_seed_for_seed(project, speciali
         alone = json.loads((project.path / "runs" / name / "run.json").read_text())["episodes"]
         assert trajectories(run.episodes, name) == trajectories(alone, name) != []
     assert run.record["protocol"]["plan"]["best_of"] == 4
+    assert compare(None, "rollout-results/latest", best_of=1).run.protocol.plan.best_of == 4
     assert "seeds also picked" in build("runs/left", "rollout-results/latest", "--incumbent=left")
     command = printed.split("Evaluate it: pytest ")[-1].split()
     fresh = project.run(*command, policy=None, baseline="release.json")

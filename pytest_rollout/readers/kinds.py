@@ -18,10 +18,11 @@ from pytest_rollout.readers.reading import Reading
 from pytest_rollout.readers.sheet import Sheet
 from pytest_rollout.records.run import Run
 from pytest_rollout.records.source import Source
-from pytest_rollout.records.store import run_of
+from pytest_rollout.records.store import read_run
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 ONE_LINE = rb"\s*\{[^\r\n]*\}[ \t]*([\r\n]|$)"
+OWN_RUN = rb'\{\s*"format": "pytest-rollout.run/'
 Found = Run | list[Evaluation]
 
 
@@ -43,6 +44,9 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
             for each in tabulated("workbook", sheet)
         ]
     text = read_utf8(path)
+    if re.match(OWN_RUN, text):
+        del text
+        return read_run(path)
     if not re.match(rb"\s*(\{|\[\s*[\[\]{])", text) and ".json" not in path.suffix.lower():
         return tabulated("table", grids.delimited(str(path), text, reading))
 
@@ -60,7 +64,7 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
     elif document.get("format") == sweep.FORMAT:
         return sweep.evaluations(path, document)
     elif str(document.get("format")).startswith("pytest-rollout."):
-        return run_of(document, path)
+        return read_run(path)
     elif document.get("schema_name") == course.SCHEMA:
         return [course.report(name, path, document)]
     elif course.is_sweep(document):

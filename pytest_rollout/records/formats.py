@@ -1,10 +1,10 @@
 """Reads a JSON file that names its own format."""
 
+import json
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
 
 from pytest_rollout.errors import SetupError, first_complaint
 
@@ -12,15 +12,11 @@ Stored = TypeVar("Stored", bound=BaseModel)
 
 
 def read_stored(path: Path, model: type[Stored], remedy: str) -> Stored:
-    try:
-        document = from_json(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise SetupError(f"Cannot read {path}: {error}. {remedy}.") from error
-    return as_stored(document, path, model, remedy)
-
-
-def as_stored(document: object, path: Path, model: type[Stored], remedy: str) -> Stored:
     """The default of the model's `format` is the one format that this version reads."""
+    try:
+        document = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise SetupError(f"Cannot read {path}: {error}. {remedy}.") from error
     wanted = model.model_fields["format"].default
     found = document.get("format") if isinstance(document, dict) else None
     if found != wanted:

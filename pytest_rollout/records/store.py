@@ -9,13 +9,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from pytest_rollout.records.formats import as_stored, read_stored
+from pytest_rollout.records.formats import read_stored
 from pytest_rollout.records.protocol import Protocol
 from pytest_rollout.records.run import Episodes, Row, Run
 
 FORMAT = "pytest-rollout.run/1"
 RUN_FILE = "run.json"
-REMEDY = "Give a whole run.json"
 
 
 class _Stored(BaseModel, defer_build=True):
@@ -68,14 +67,7 @@ def _table(episodes: Episodes) -> str:
 def read_run(path: Path) -> Run:
     """Open a `run.json`, or the one in a folder."""
     file = path / RUN_FILE if path.is_dir() else path
-    return _as_run(read_stored(file, _Stored, REMEDY), file)
-
-
-def run_of(document: Any, file: Path) -> Run:
-    return _as_run(as_stored(document, file, _Stored, REMEDY), file)
-
-
-def _as_run(stored: _Stored, file: Path) -> Run:
+    stored = read_stored(file, _Stored, "Give a whole run.json")
     fields = {name: value for name, value in stored if name != "format"}
     tables: dict[str, Any] = {
         "episodes": Episodes.of(stored.episodes),
