@@ -6,6 +6,7 @@ each side at the best of the set-ups that the row lists. A row fails if the two 
 
 import argparse
 import json
+import os
 import pkgutil
 import sys
 import time
@@ -62,6 +63,8 @@ def main():
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in ROWS]:
         parser.error(f"no row is called {unknown[0]}. Choose from: {', '.join(ROWS)}")
+    # The engine chooses this for itself, and the peer gains from it too.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Rows share a process, and the simulators that it has started, but a crash ends only one row.
     failed, worker = [], Worker()
     for name in options.names or ROWS:

@@ -29,8 +29,7 @@ def _end_with_parent():
 
 @cache
 def _one_for_each_core():
-    # Threads wait as they do in the plugin's xdist workers.
-    workers = [Worker(OMP_WAIT_POLICY="PASSIVE") for _ in range(CORES)]
+    workers = [Worker() for _ in range(CORES)]
     for worker in workers:
         # At its exit a process waits for its children, and this tells them to end first.
         multiprocessing.util.Finalize(worker, worker.shutdown, exitpriority=100)

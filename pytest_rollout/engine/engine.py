@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -31,6 +32,11 @@ class Engine:
     _batches: dict[Hashable, Batch] = field(default_factory=dict, init=False)
     _slots: dict[Hashable, int] = field(default_factory=dict, init=False)
     _loaded: set[Policy] = field(default_factory=set, init=False)
+
+    def __post_init__(self) -> None:
+        # torch reads this when it is imported. Its waiting threads would otherwise spin, on the
+        # cores that the renderer or another process needs.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Episode]:
         """Each job's episode, in order."""
