@@ -13,7 +13,7 @@ import torch
 from pytest_rollout.randomness import borrowed_streams
 from pytest_rollout.scenes import franka
 from pytest_rollout.scenes.base import Array
-from pytest_rollout.scenes.genesis_layout import Layout, lay_out
+from pytest_rollout.scenes.genesis_layout import Layout, destroy_with, lay_out
 from pytest_rollout.scenes.tabletop import Tabletop
 
 FOV = 42.0
@@ -62,6 +62,7 @@ class Cameras:
         looks = scene.camera_size, scene.shadows, scene.shift.fov, scene.shift.colour
         if looks not in self._twins:
             layout = lay_out(scene)
+            destroy_with(self, layout.sim)
             cameras = add_cameras(layout, scene)
             layout.sim.build()
             self._twins[looks] = layout.sim, cameras

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import weakref
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,6 +65,11 @@ def lay_out(scene: Tabletop) -> Layout:
     if any(entity.n_qs != 7 for entity in objects.values()) or any(e.n_qs for e in scenery):
         raise SetupError("Each object must be one free body, and scenery must have no joints.")
     return Layout(sim, arm, objects)
+
+
+def destroy_with(owner: object, sim: Any) -> None:
+    """Left to the garbage collector, a scene can lose its renderer before it has freed it."""
+    weakref.finalize(owner, sim.destroy)
 
 
 def _add_object(sim: Any, shape: Shape, place: int) -> Any:

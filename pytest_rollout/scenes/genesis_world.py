@@ -13,7 +13,7 @@ from pytest_rollout.errors import SetupError
 from pytest_rollout.scenes import franka
 from pytest_rollout.scenes.base import ENVIRONMENT_STATE, IMAGES, STATE, Array, Observation
 from pytest_rollout.scenes.genesis_cameras import Cameras
-from pytest_rollout.scenes.genesis_layout import lay_out, start_genesis
+from pytest_rollout.scenes.genesis_layout import destroy_with, lay_out, start_genesis
 from pytest_rollout.scenes.tabletop import (
     POLICY_CAMERAS,
     Bodies,
@@ -38,6 +38,7 @@ class GenesisWorld:
     def __init__(self, scene: Tabletop, slots: int, device: str) -> None:
         start_genesis(device)
         self._sim, self._arm, self._objects = lay_out(scene)
+        destroy_with(self, self._sim)
         self._sim.build(n_envs=slots)
         self._solver = self._sim.rigid_solver
         self._arm.set_dofs_kp(franka.STIFFNESS)
