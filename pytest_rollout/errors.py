@@ -18,6 +18,10 @@ class SetupError(Exception):
         super().__init__(f"{subject}:{listed}" if subject else listed.strip())
 
 
+class BadStart(SetupError):
+    """The scene drew a start that no policy can be judged on."""
+
+
 def refuse(subject: str, problems: Iterable[str]) -> None:
     """Raise all of `problems` at once, if there are any."""
     if found := list(problems):

@@ -119,6 +119,7 @@ def test_frames_are_those_of_a_lone_scene_that_steps_by_itself(engine, frames):
             np.testing.assert_array_equal(pixels, cameras[camera].render()[0])
             compared += 1
     assert compared == 6
+    lone.sim.destroy()
 
 
 def test_a_shift_changes_its_own_factor_and_leaves_no_trace(engine, frames):

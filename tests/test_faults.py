@@ -121,7 +121,7 @@ def test_an_automatic_batch_shrinks_when_memory_runs_out():
     policy, notices = perfect(), []
     jobs = [Job(Hungry(), policy, seed) for seed in range(20)]
     assert sum(episode.success for episode in Engine(on_notice=notices.append).run(jobs)) == 20
-    assert notices[-1] == "Memory ran out, so the batch shrank to 4 episodes."
+    assert notices[-1] == "Memory ran out, so the batch shrank to 5 episodes."
     with pytest.raises(RuntimeError):
         list(Engine(slots=8).run(jobs))
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from pytest_rollout.engine.clock import Clock
 from pytest_rollout.engine.episode import Episode
-from pytest_rollout.errors import SetupError
+from pytest_rollout.errors import BadStart, SetupError
 from pytest_rollout.policies.base import Context, Policy
 from pytest_rollout.records.run import Ending
 from pytest_rollout.scenes.base import Array, Scene, World
@@ -58,7 +58,7 @@ class Slot:
         if not isinstance(solved, bool | np.bool_):
             raise SetupError(f"The scene's success rule gave {solved!r}. It must be True or False.")
         if solved and not self._actions:
-            raise SetupError(
+            raise BadStart(
                 f"Seed {self.job.seed} is solved before the policy acts, so doing nothing would "
                 "succeed. Change the scene's starts or its success rule."
             )
@@ -98,7 +98,7 @@ class Slot:
 
     def diverge(self) -> None:
         if not self._actions:
-            raise SetupError(
+            raise BadStart(
                 f"The physics diverged on seed {self.job.seed} before the policy acted. "
                 "Check the scene for objects that start inside each other."
             )

@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 from filelock import FileLock, Timeout
 
@@ -37,6 +37,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._synced = 0.0
+        self._appending: BinaryIO | None = None
         # The system frees the lock when its process dies, so a kill leaves nothing to clean up.
         self._lock = FileLock(path / ".lock", timeout=0, thread_local=False)
         try:
@@ -91,16 +92,17 @@ class RunFolder:
         return replace(run, episodes=Episodes.of(rows.values()))
 
     def append(self, entry: Entry) -> None:
+        journal = self._appending = self._appending or (self.path / JOURNAL_FILE).open("ab")
         # Each line begins with its newline, so one that was torn cannot swallow the next.
-        with (self.path / JOURNAL_FILE).open("a", encoding="utf-8") as journal:
-            journal.write("\n" + json.dumps(entry._asdict()))
-            if time.monotonic() > self._synced + SYNC_SECONDS:
-                journal.flush()
-                os.fsync(journal.fileno())
-                self._synced = time.monotonic()
+        journal.write(f"\n{json.dumps(entry._asdict())}".encode())
+        journal.flush()
+        if time.monotonic() > self._synced + SYNC_SECONDS:
+            os.fsync(journal.fileno())
+            self._synced = time.monotonic()
 
     def finish(self, run: Run, conclusion: Mapping[str, Any], others: Iterable[Path] = ()) -> None:
         """The journal goes only once all that it held is stored. `others` also have states."""
+        self._close_journal()
         archives = [path / STATES_FILE for path in (self.path, *others)]
         journalled = (
             (e.row["trajectory"] + ".npy", base64.b64decode(e.states)) for e in self._journal()
@@ -118,7 +120,14 @@ class RunFolder:
         (self.path / JOURNAL_FILE).unlink(missing_ok=True)
 
     def release(self) -> None:
+        self._close_journal()
         self._lock.release()
+
+    def _close_journal(self) -> None:
+        journal, self._appending = self._appending, None
+        if journal:
+            with suppress(OSError):  # What cannot be written now has failed in `append` already.
+                journal.close()
 
     def _journal(self) -> Iterator[Entry]:
         with suppress(FileNotFoundError), (self.path / JOURNAL_FILE).open("rb") as journal:

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,18 @@ UNREADABLE = (OSError, KeyError, EOFError, zipfile.BadZipFile, zlib.error)
 
 def pack(states: NDArray[Any], actions: NDArray[Any]) -> str:
     """As an `Entry` carries it."""
-    member = io.BytesIO()
-    for array in (states, *actions[-1:]):
-        np.save(member, array)
-    return base64.b64encode(member.getvalue()).decode()
+    arrays = (states, *actions[-1:])
+    member = b"".join(_header(array.dtype, array.shape) + array.tobytes() for array in arrays)
+    return base64.b64encode(member).decode()
+
+
+@lru_cache(maxsize=4096)
+def _header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    """Formatting one takes `numpy.save` longer than all else, and episodes share their shapes."""
+    header = io.BytesIO()
+    described = np.lib.format.header_data_from_array_1_0(np.empty(shape, dtype))
+    np.lib.format.write_array_header_1_0(header, described)
+    return header.getvalue()
 
 
 def unpack(member: str) -> tuple[NDArray[Any], NDArray[Any] | None]:

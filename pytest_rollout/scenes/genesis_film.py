@@ -6,12 +6,10 @@ from dataclasses import replace
 import genesis as gs
 import numpy as np
 
-from pytest_rollout.scenes import franka
 from pytest_rollout.scenes.base import Array
 from pytest_rollout.scenes.genesis_cameras import FOV, UP, WORLD_POSITION, WORLD_TARGET, add_cameras
-from pytest_rollout.scenes.genesis_layout import lay_out, start_genesis
-from pytest_rollout.scenes.genesis_world import _vertices
-from pytest_rollout.scenes.tabletop import Body, Tabletop
+from pytest_rollout.scenes.genesis_layout import destroy_with, lay_out, start_genesis
+from pytest_rollout.scenes.tabletop import Tabletop
 
 THIRD_PERSON = {"pos": (0.35, -1.0, 1.20), "lookat": (0.35, 0.0, 0.80), "fov": FOV}
 
@@ -22,15 +20,15 @@ class GenesisFilm:
     def __init__(self, scene: Tabletop) -> None:
         if gs.backend is None:
             start_genesis("cpu")
-        layout = lay_out(scene)
-        self._sim, self._arm, self._objects = layout.sim, layout.arm, layout.objects
+        layout = self._layout = lay_out(scene)
+        self._sim = layout.sim
+        destroy_with(self, self._sim)
         self._cameras = add_cameras(layout, scene) | {
             "third person": self._sim.add_camera(res=scene.camera_size[::-1], **THIRD_PERSON)
         }
         self._sim.build()
         self._solver = self._sim.rigid_solver
-        self._vertices = {name: _vertices(entity) for name, entity in self._objects.items()}
-        self._links = [entity.base_link_idx for entity in self._objects.values()]
+        self._links = [entity.base_link_idx for entity in layout.objects.values()]
         self._masses = self._solver.get_links_mass(self._links).clone()
         self._inertias = self._solver.get_links_inertia(self._links).clone()
 
@@ -57,24 +55,17 @@ class GenesisFilm:
         return {name: camera.render()[0] for name, camera in self._cameras.items()}
 
     def is_solved(self, state: Array) -> bool:
-        poses = state[len(franka.JOINTS) :].reshape(-1, 7)
-        bodies = {
-            name: Body(pose[:3], pose[3:], vertices)
-            for (name, vertices), pose in zip(self._vertices.items(), poses, strict=True)
-        }
-        return self._scene.is_solved(bodies)
+        return self._scene.is_solved(self._layout.bodies(state))
 
     def hold(self, state: Array, action: Array, steps: int) -> Array:
         self._sim.reset()
-        self._arm.set_dofs_kp(franka.STIFFNESS)
-        self._arm.set_dofs_kv(franka.DAMPING)
-        self._arm.set_dofs_force_range(np.negative(franka.FORCE_LIMITS), franka.FORCE_LIMITS)
+        self._layout.set_gains()
         self._solver.set_geoms_friction_ratio([self._dynamics.friction] * self._solver.n_geoms)
         ratios = self._masses.new_tensor(self._dynamics.masses)
         self._solver.set_links_mass(self._masses * ratios, self._links)
         self._solver.set_links_inertia(self._inertias * ratios[..., None, None], self._links)
         self._solver.set_qpos(np.array(state))
-        self._arm.control_dofs_position(np.array(action))
+        self._layout.arm.control_dofs_position(np.array(action))
         states = []
         for _ in range(steps):
             self._sim.step(update_visualizer=False)

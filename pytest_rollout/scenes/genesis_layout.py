@@ -3,8 +3,10 @@
 import importlib
 import importlib.util
 import weakref
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import genesis as gs
 import numpy as np
@@ -12,14 +14,37 @@ import torch
 
 from pytest_rollout.errors import SetupError
 from pytest_rollout.scenes import franka
+from pytest_rollout.scenes.base import Array
 from pytest_rollout.scenes.shapes import DENSITY, Shape
-from pytest_rollout.scenes.tabletop import CONTROL_HZ, Tabletop
+from pytest_rollout.scenes.tabletop import CONTROL_HZ, Bodies, Body, Tabletop
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     sim: Any
     arm: Any
     objects: dict[str, Any]
+
+    def set_gains(self) -> None:
+        self.arm.set_dofs_kp(franka.STIFFNESS)
+        self.arm.set_dofs_kv(franka.DAMPING)
+        self.arm.set_dofs_force_range(np.negative(franka.FORCE_LIMITS), franka.FORCE_LIMITS)
+
+    @cached_property
+    def vertices(self) -> dict[str, Array]:
+        """Of each object's collision shape, in its own frame."""
+        place = gs.utils.geom.transform_by_trans_quat
+        return {
+            name: np.concatenate([place(g.init_verts, g.init_pos, g.init_quat) for g in body.geoms])
+            for name, body in self.objects.items()
+        }
+
+    def bodies(self, state: Array) -> Bodies:
+        poses = state[len(franka.JOINTS) :].reshape(-1, 7)
+        return {
+            name: Body(pose[:3], pose[3:], vertices)
+            for (name, vertices), pose in zip(self.vertices.items(), poses, strict=True)
+        }
 
 
 def start_genesis(device: str) -> None:

@@ -16,8 +16,6 @@ from pytest_rollout.scenes.genesis_cameras import Cameras
 from pytest_rollout.scenes.genesis_layout import destroy_with, lay_out, start_genesis
 from pytest_rollout.scenes.tabletop import (
     POLICY_CAMERAS,
-    Bodies,
-    Body,
     Dynamics,
     Placement,
     Tabletop,
@@ -37,17 +35,16 @@ class Occupant:
 class GenesisWorld:
     def __init__(self, scene: Tabletop, slots: int, device: str) -> None:
         start_genesis(device)
-        self._sim, self._arm, self._objects = lay_out(scene)
+        layout = lay_out(scene)
+        self._sim, self._arm, self._objects = layout.sim, layout.arm, layout.objects
         destroy_with(self, self._sim)
         self._sim.build(n_envs=slots)
         self._solver = self._sim.rigid_solver
-        self._arm.set_dofs_kp(franka.STIFFNESS)
-        self._arm.set_dofs_kv(franka.DAMPING)
-        self._arm.set_dofs_force_range(np.negative(franka.FORCE_LIMITS), franka.FORCE_LIMITS)
+        layout.set_gains()
         self._arm.set_qpos(franka.HOME)
         self._sim.reset(self._sim.get_state())
 
-        self._vertices = {name: _vertices(entity) for name, entity in self._objects.items()}
+        self._vertices, self._bodies = layout.vertices, layout.bodies
         self._targets = np.array([franka.HOME] * slots, np.float32)
         self._targets_changed = True
         self._peak_force = np.zeros(slots)
@@ -166,23 +163,7 @@ class GenesisWorld:
                     f"objects. Genesis says: {error}"
                 ) from error
 
-    def _bodies(self, state: Array) -> Bodies:
-        poses = state[JOINTS:].reshape(-1, 7)
-        return {
-            name: Body(pose[:3], pose[3:], vertices)
-            for (name, vertices), pose in zip(self._vertices.items(), poses, strict=True)
-        }
-
     def _resting_pose(self, name: str, placement: Placement) -> list[float]:
         x, y, yaw = placement
         z = franka.TABLE_TOP - self._vertices[name][:, 2].min() + DROP_HEIGHT
         return [x, y, z, math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)]
-
-
-def _vertices(entity: Any) -> Array:
-    return np.concatenate(
-        [
-            gs.utils.geom.transform_by_trans_quat(geom.init_verts, geom.init_pos, geom.init_quat)
-            for geom in entity.geoms
-        ]
-    )

@@ -5,15 +5,12 @@ from dataclasses import dataclass, field
 
 from pytest_rollout.engine.episode import Episode
 from pytest_rollout.engine.slot import Job
-from pytest_rollout.errors import SetupError
+from pytest_rollout.errors import BadStart, SetupError
 from pytest_rollout.policies.base import Policy
 from pytest_rollout.scenes.base import Scene
 from pytest_rollout.search.changed_scene import changed, was_jolted
 from pytest_rollout.search.factors import Change
 from pytest_rollout.search.ranges import Point, Ranges
-
-BAD_START = "before the policy act"
-"""How the engine words a fault of the start. Any other fault is the set-up's, and must be told."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +63,9 @@ class Lab:
         ]
         try:
             episodes = self.simulate(jobs)
-        except SetupError as error:
+        except BadStart:
             # A start that is already solved, or that diverges, stops its whole batch.
-            if BAD_START not in str(error) or not any(map(self._moves_objects, points)):
+            if not any(map(self._moves_objects, points)):
                 raise
             if len(points) == 1:
                 self.trials[points[0]] = None
