@@ -30,7 +30,7 @@ def test_two_runs_still_compare():
 
 def test_a_lock_and_a_calibration():
     for name, opened in {
-        "rollout.lock": Lock.read(FIRST / "rollout.lock"),
+        "lock.json": Lock.read(FIRST / "lock.json"),
         "calibration.json": Calibration.open(str(FIRST / "calibration.json")),
     }.items():
         stored = json.loads((FIRST / name).read_text())
