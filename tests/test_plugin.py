@@ -45,7 +45,7 @@ def test_a_better_policy_ships(project, workers):
     assert (run.code, run.record["verdict"], run.record["exit_code"]) == (0, "SHIP", 0)
     run.result.stdout.fnmatch_lines(
         [
-            "test_reach *32/32 100% [[]89, 100[]]  16/32 50% [[]34, 66[]]  OK, no drop",
+            "test_reach *32/32 100% [[]89, 100[]]  16/32 50% [[]34, 66[]]",
             "Endings, baseline: 16 success, 16 timeout",
             "No seed broke.",
             "Fixed in test_reach: seeds 1001, 1003, *(16 in all)",
