@@ -16,8 +16,8 @@ from pytest_rollout.records.run import Run
     ("tasks", "options", "verdict", "reason"),
     [
         (["+" * 64], {}, "SHIP", "no more than 10 pp worse"),
-        (["+" * 20], {}, "COLLECT-MORE", "not shown to be no more than 10 pp worse"),
-        (["+" * 20], {"look": 4}, "UNRESOLVABLE", "not shown"),
+        (["+" * 20], {}, "COLLECT-MORE", "could still be more than 10 pp worse"),
+        (["+" * 20], {"look": 4}, "UNRESOLVABLE", "could still be"),
         (["+" * 472 + "f" * 28], {}, "SHIP", "0 broke and 28 got fixed"),
         (["+" * 50 + "b" * 14], {}, "HOLD", "shown to be worse"),
         (["-" * 64], {}, "COLLECT-MORE", "never succeeded"),

@@ -73,6 +73,20 @@ def test_other_seeds_are_unpaired_and_a_shorter_run_pairs_on_what_it_has():
     assert "20 episodes of the baseline" in found["notices"][-1]
 
 
+def test_one_seed_with_another_object_is_no_pair():
+    rows = [
+        f"{v},x,{seed},{'cup' if (v, seed) == ('v2', 0) else 'can'},1"
+        for v in ("v1", "v2")
+        for seed in range(20)
+    ]
+    assert (
+        as_json("release", write("t.csv", "\n".join(["version,task,seed,object,success", *rows])))[
+            "pairs"
+        ]
+        == 19
+    )
+
+
 def test_a_candidate_whose_failures_went_missing_cannot_ship():
     write("t.csv", log(v1={"x": "1" * 99}, v2={"x": "11 " * 33}))
     result = rollout("release", "t.csv")

@@ -36,7 +36,7 @@ def _failures(floors: Sequence[Record], comparisons: Sequence[Record]) -> Iterat
 def _doubts(floors: Sequence[Record], comparisons: Sequence[Record]) -> Iterator[str]:
     for gate in comparisons:
         if not gate["within_margin"]:
-            yield f"{_subject(gate)} is not shown to be {_claim(gate)} {_evidence(gate)}"
+            yield f"{_subject(gate)} {doubt(gate['margin'])} {_evidence(gate)}"
         elif not gate["meets_min_effect"]:
             yield f"The minimum effect is not met, though it is {_claim(gate)} {_evidence(gate)}"
         for task in _labelled(gate, "SUSPECT"):
@@ -67,6 +67,14 @@ def _labelled(gate: Record, label: str) -> list[Record]:
 
 def _subject(gate: Record) -> str:
     return "The candidate's recipe" if gate["kind"] == "recipe" else "The candidate"
+
+
+def doubt(margin: float) -> str:
+    return (
+        f"could still be more than {points(margin)} worse"
+        if margin
+        else "is not shown to be better"
+    )
 
 
 def _claim(gate: Record) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from pytest_rollout.gates.decision import Decision
 from pytest_rollout.gates.look import Look
 from pytest_rollout.gates.paired import Flips, paired
+from pytest_rollout.gates.reasons import doubt
 from pytest_rollout.gates.table import Gates
 from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.records.calibration import Calibration
@@ -72,9 +73,9 @@ class RetrainPairs:
         high = -float(interval(lambda margin: self._evidence(margin, sign=-1), bar)[0])
         mean = float(self._weighted_sum / self._precision)
         claim = f"no more than {points(margin)} worse" if margin else "better"
-        findings = {Verdict.SHIP: f"shown to be {claim}", Verdict.HOLD: "shown to be worse"}
+        findings = {Verdict.SHIP: f"is shown to be {claim}", Verdict.HOLD: "is shown to be worse"}
         reason = (
-            f"The candidate's recipe is {findings.get(verdict, f'not shown to be {claim}')} than "
+            f"The candidate's recipe {findings.get(verdict, doubt(margin))} than "
             f"the baseline's: {points(mean, True)} (sequential interval {points(low, True)} to "
             f"{points(high, True)}) over {count(self._pairs, 'retrain pair')}."
         )
