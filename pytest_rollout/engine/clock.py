@@ -15,7 +15,6 @@ UNKNOWN_FPS = (
 )
 
 
-@lru_cache
 def _exact(number: float) -> Fraction:
     # In floats, 0.28 s at 25 FPS is just above 7 checks, and would round up to 8.
     return Fraction(number).limit_denominator(1_000_000)
@@ -43,12 +42,17 @@ class Clock:
                 f"The policy acts at {fps:g} FPS, but this environment takes one action for each "
                 f"of its steps, at {hz:g} FPS. Use the environment that the policy was trained in."
             )
+        return cls._at(fps, hz, scene.dwell_seconds, scene.time_limit)
+
+    @classmethod
+    @lru_cache(typed=True)
+    def _at(cls, fps: float, hz: float, dwell_seconds: float, time_limit: float) -> Self:
         rate = _exact(fps)
         return cls(
             fps=fps,
             control_steps_per_action=_exact(hz) / rate,
-            dwell_checks=max(1, math.ceil(_exact(scene.dwell_seconds) * rate)),
-            max_steps=math.ceil(_exact(scene.time_limit) * rate),
+            dwell_checks=max(1, math.ceil(_exact(dwell_seconds) * rate)),
+            max_steps=math.ceil(_exact(time_limit) * rate),
         )
 
     def hold(self, step: int) -> int:

@@ -50,12 +50,12 @@ def serve(node: Any) -> None:
 
 
 def _answer(config: pytest.Config, method: str, arguments: dict[str, Any]) -> tuple[Any, str]:
-    from pytest_rollout.plugin.controller import Controller
-
     with _lock:
-        if not controller(config):
-            config.pluginmanager.register(Controller(config), CONTROLLER)
+        if not (found := controller(config)):
+            from pytest_rollout.plugin.controller import Controller
+
+            config.pluginmanager.register(found := Controller(config), CONTROLLER)
         try:
-            return getattr(controller(config), method)(**arguments), ""
+            return getattr(found, method)(**arguments), ""
         except SetupError as error:
             return None, str(error)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from functools import cached_property
 from itertools import compress
+from operator import is_not
 from typing import Any
 
 import pytest
@@ -23,10 +24,10 @@ from pytest_rollout.plugin.locks import binding_locks
 from pytest_rollout.plugin.queue import Queue
 from pytest_rollout.plugin.rehearsal import Rehearsal
 from pytest_rollout.plugin.settings import Settings
-from pytest_rollout.plugin.suite import Suite, case_of, is_episode
+from pytest_rollout.plugin.suite import Case, Suite, case_of, is_episode
 from pytest_rollout.plugin.watchdog import Watchdog
 from pytest_rollout.policies.base import Policy
-from pytest_rollout.records.protocol import FIRST_SEED, Arm, is_in_shard
+from pytest_rollout.records.protocol import FIRST_SEED, Arm, Task, is_in_shard
 from pytest_rollout.scenes.base import Scene
 
 NOT_A_RUN = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
@@ -52,6 +53,8 @@ class Runner:
         )
         self._rehearsal = Rehearsal()
         self._bindings: dict[tuple[str, str], Binding] = {}
+        self._bound: dict[tuple[str, str], tuple[object, ...]] = {}
+        """The fixtures that each task had last, which need no second check."""
         self._selected: list[pytest.Item] = []
         self._suspects: list[pytest.Item] = []
         self._round = 0
@@ -71,26 +74,19 @@ class Runner:
         self, item: pytest.Item, scene: object, policy: object, baseline: object
     ) -> Episode:
         case, task = case_of(item), self.suite.task_of(item)
-        policies: dict[Arm, Policy] = {"candidate": self._policies.open(policy, "candidate")}
-        if case.sampling.live_baseline:
-            policies["baseline"] = self._policies.open(baseline, "baseline")
-        given = Binding.of(task, case, scene, policies)
-        binding = self._bindings.setdefault(task.key, given)
+        fixtures = scene, policy, baseline
+        if task.key not in self._bound or any(map(is_not, fixtures, self._bound[task.key])):
+            self._bind(task, case, *fixtures)
+            self._bound[task.key] = fixtures
         if self._rehearsal.is_on:
             pytest.skip("rehearsal")
-        if binding is given:  # Its first seed was skipped, and so was its rehearsal.
-            self._freeze([binding])
-        elif not binding.matches(given):
-            raise SetupError(
-                f"The scene or a policy of {task.label} changed from one seed to another. "
-                "Make them the same for every seed, or parametrize the test."
-            )
         if case.seed > self._round:
             self._round = case.seed
             self._engine.forget_before(case.seed)
         with self._watchdog.watching():
             upcoming = () if item in self._suspects else self._upcoming(item)
-            item.stash[outcome.EPISODE] = self._engine.episode(binding.job(case), upcoming)
+            job = self._bindings[task.key].job(case)
+            item.stash[outcome.EPISODE] = self._engine.episode(job, upcoming)
         return item.stash[outcome.EPISODE]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -194,6 +190,21 @@ class Runner:
             if not self._broken and policy.has_changed():
                 text = f"{policy.name} changed on disk during the run. Evaluate a copy of it."
                 link.call(self._config, "problem", text=text)
+
+    def _bind(self, task: Task, case: Case, scene: object, policy: object, baseline: object) -> None:
+        policies: dict[Arm, Policy] = {"candidate": self._policies.open(policy, "candidate")}
+        if case.sampling.live_baseline:
+            policies["baseline"] = self._policies.open(baseline, "baseline")
+        given = Binding.of(task, case, scene, policies)
+        binding = self._bindings.setdefault(task.key, given)
+        if binding is given:
+            if not self._rehearsal.is_on:  # Its first seed was skipped, and so was its rehearsal.
+                self._freeze([binding])
+        elif not binding.matches(given):
+            raise SetupError(
+                f"The scene or a policy of {task.label} changed from one seed to another. "
+                "Make them the same for every seed, or parametrize the test."
+            )
 
     def _freeze(self, bindings: list[Binding]) -> None:
         workload: Counter[tuple[Scene, Policy]] = Counter()

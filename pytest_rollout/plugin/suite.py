@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +73,7 @@ class Suite:
         self._earlier = earlier
         self._first_items: dict[tuple[str, str], pytest.Function] = {}
         self._saved: SavedCases | None = None
+        self._key_of = cache(_task_key)
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         test = metafunc.definition
@@ -97,7 +98,7 @@ class Suite:
         if self._saved:
             items[:] = filter(self._saved.place, items)
         for item in filter(is_episode, items):
-            self._first_items.setdefault(_task_key(item), item)
+            self._first_items.setdefault(self._key_of(item), item)
 
     def check_trials(self, session: pytest.Session) -> None:
         if self._saved:
@@ -112,7 +113,7 @@ class Suite:
             )
 
     def task_of(self, item: pytest.Item) -> Task:
-        return self.tasks[_task_key(item)]
+        return self.tasks[self._key_of(item)]
 
     @cached_property
     def tasks(self) -> dict[tuple[str, str], Task]:
@@ -167,7 +168,7 @@ class Suite:
             if not is_episode(item):
                 return ()
             case = case_of(item)
-            return case.seed, order[_task_key(item)], case.arm == "baseline", case.repeat
+            return case.seed, order[self._key_of(item)], case.arm == "baseline", case.repeat
 
         return sorted(items, key=place)
 

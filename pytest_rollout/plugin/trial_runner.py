@@ -73,6 +73,10 @@ class TrialRunner:
             raise result
         return result.episode
 
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if not any(map(trial_of, session.items)):  # Its hooks would only slow every test down.
+            self.config.pluginmanager.unregister(self)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
         if isinstance(search := trial_of(item), Search) and not item.config.option.setuponly:

@@ -22,6 +22,7 @@ from pytest_rollout.records.store import RUN_FILE, read_run, replacing, write_ru
 JOURNAL_FILE = "journal.jsonl"
 STATES_FILE = "states.npz"
 SYNC_SECONDS = 1.0
+WORTH_COMPRESSING = 1024
 
 
 class Entry(NamedTuple):
@@ -115,7 +116,8 @@ class RunFolder:
             for name, content in chain(*map(_archived, archives), journalled):
                 if name not in names:
                     names.add(name)
-                    archive.writestr(name, content, zipfile.ZIP_DEFLATED)
+                    is_small = len(content) < WORTH_COMPRESSING
+                    archive.writestr(name, content, None if is_small else zipfile.ZIP_DEFLATED)
         write_run(self.path, run, conclusion)
         (self.path / JOURNAL_FILE).unlink(missing_ok=True)
 
