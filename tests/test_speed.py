@@ -102,3 +102,33 @@ def test_idle_threads_sleep_only_in_workers_that_evaluate(project, monkeypatch, 
         header="import os\nAT_IMPORT = os.environ.get('OMP_WAIT_POLICY')\n",
     )
     project.run("-n", "1", policy=policy).result.assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("seeds", "options", "slots"),
+    [
+        (20, [], 20),
+        (20, ["-n2"], 10),
+        (200, [], 64),
+        (1000, [], 128),
+        (200, ["--rollout-stop-early"], 32),
+        (200, ["--rollout-batch=7"], 7),
+    ],
+)
+def test_the_batch_fits_the_work_that_a_process_is_sure_to_do(project, seeds, options, slots):
+    project.isolated = True
+    project.suite(f"""
+        @pytest.mark.rollout(seeds={seeds}, min_rate=0.5)
+        def test_it(episode): pass
+    """)
+    assert f"{slots} episodes at a time" in project.run(*options).text
+
+
+def test_a_resumed_run_sizes_its_batch_for_the_missing_episodes(project):
+    project.isolated = True
+    project.suite("""
+        @pytest.mark.rollout(seeds=50, min_rate=0.5)
+        def test_it(episode): pass
+    """)
+    project.run("-k", "not seed0104")
+    assert "10 episodes at a time" in project.run("--rollout-resume").text

@@ -11,7 +11,10 @@ from pytest_rollout.errors import SetupError
 from pytest_rollout.scenes.base import Scene
 
 CPU_SLOTS = 32
-"""Larger batches are hardly faster for each episode, and end with more slots idle."""
+MOST_CPU_SLOTS = 128
+SLOTS_PER_ROOT = 4.5
+"""Each step has a fixed cost, which a larger batch shares out. But its slots wait for the last
+timeout, at a third of a busy one's cost. The sum is least near this times √episodes."""
 GPU_SLOTS = 256
 STEPPED_GPU_SLOTS = 16
 LIBRARIES = ("pytest-rollout", "genesis-world", "lerobot", "torch", "numpy")
@@ -51,11 +54,13 @@ def is_out_of_memory(error: Exception) -> bool:
     return bool(re.search("out.?of.?memory", f"{type(error).__name__} {error}", re.IGNORECASE))
 
 
-def default_slots(scene: Scene, device: str) -> int:
-    if scene.gains_from_batching:
-        return CPU_SLOTS if device == "cpu" else GPU_SLOTS
-    # Then only inference can gain, and on a CPU that runs row by row.
-    return 1 if device == "cpu" else STEPPED_GPU_SLOTS
+def default_slots(scene: Scene, device: str, certain_episodes: int = 0) -> int:
+    if not scene.gains_from_batching:
+        # Then only inference can gain, and on a CPU that runs row by row.
+        return 1 if device == "cpu" else STEPPED_GPU_SLOTS
+    if device != "cpu":
+        return GPU_SLOTS
+    return min(max(CPU_SLOTS, round(SLOTS_PER_ROOT * certain_episodes**0.5)), MOST_CPU_SLOTS)
 
 
 def describe_runtime(device: str) -> dict[str, str]:

@@ -40,13 +40,18 @@ class Engine:
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Episode]:
         """Each job's episode, in order."""
-        self.prepare(Counter((job.scene, job.policy) for job in jobs))
+        self.prepare(Counter((job.scene, job.policy) for job in jobs), is_certain=True)
         for index, job in enumerate(jobs):
             yield self.episode(job, (jobs[later] for later in range(index, len(jobs))))
             del self._batches[job.scene.world_key].finished[job]
 
-    def prepare(self, workload: Mapping[tuple[Scene, Policy], int]) -> None:
-        """Audit the policies of a workload, counted in episodes, and size the batches for it."""
+    def prepare(
+        self, workload: Mapping[tuple[Scene, Policy], int], is_certain: bool = False
+    ) -> None:
+        """Audit the policies of a workload, counted in episodes, and size the batches for it.
+
+        Work that may be cut short gets small batches, since all that is in them is then wasted.
+        """
         self.on_stage("auditing and loading the policies")
         uses_gpu = any(scene.can_use_gpu or policy.can_use_gpu for scene, policy in workload)
         if uses_gpu and self.device != "cpu" and self.gpu_turn is not None:
@@ -58,11 +63,12 @@ class Engine:
         for (scene, policy), number in workload.items():
             scenes.setdefault(policy, []).append(scene)
             episodes[scene.world_key] += number
-            most[scene.world_key] = self.slots or default_slots(scene, self.device)
+            certain = episodes[scene.world_key] if is_certain else 0
+            most[scene.world_key] = self.slots or default_slots(scene, self.device, certain)
         for policy in scenes:
             self.audit(policy, scenes[policy])
         for key, number in episodes.items():
-            self._slots.setdefault(key, min(most[key], number))
+            self._slots.setdefault(key, min(most[key], number) or 1)
 
     def audit(self, policy: Policy, scenes: Sequence[Scene]) -> None:
         """Load a policy, or refuse it with every problem at once. Starts no simulator."""

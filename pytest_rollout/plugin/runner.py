@@ -1,5 +1,6 @@
 """The side of the plugin that simulates: the only process, or each xdist worker."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -191,7 +192,9 @@ class Runner:
                 text = f"{policy.name} changed on disk during the run. Evaluate a copy of it."
                 link.call(self._config, "problem", text=text)
 
-    def _bind(self, task: Task, case: Case, scene: object, policy: object, baseline: object) -> None:
+    def _bind(
+        self, task: Task, case: Case, scene: object, policy: object, baseline: object
+    ) -> None:
         policies: dict[Arm, Policy] = {"candidate": self._policies.open(policy, "candidate")}
         if case.sampling.live_baseline:
             policies["baseline"] = self._policies.open(baseline, "baseline")
@@ -210,10 +213,10 @@ class Runner:
         workload: Counter[tuple[Scene, Policy]] = Counter()
         for binding in bindings:
             for arm, policy in binding.policies.items():
-                workload[binding.scene, policy] += self._episodes[binding.task.key, arm]
+                workload[binding.scene, policy] += self._share(binding.task, arm)
         if len(self._bindings) == len(self.suite.tasks):
             self._policies.refuse_ignored(self._config, self.suite.tasks.values())
-        self._engine.prepare(workload)
+        self._engine.prepare(workload, is_certain=not self.suite.plan().stop_early)
         for binding in bindings:
             scene = binding.scene
             is_filmed = scene.can_be_drawn and self._settings.video != "none"
@@ -233,9 +236,15 @@ class Runner:
             capacity=self._engine.capacity,
         )
 
+    def _share(self, task: Task, arm: Arm) -> int:
+        """About how many of its episodes this process will simulate."""
+        workers: int = getattr(self._config, "workerinput", {}).get("workercount", 1)
+        return math.ceil(self._episodes[task.key, arm] / workers)
+
     @cached_property
     def _episodes(self) -> Counter[tuple[tuple[str, str], Arm]]:
-        return Counter((self.suite.task_of(item).key, case_of(item).arm) for item in self._selected)
+        missing = (item for item in self._selected if not self._is_kept(item))
+        return Counter((self.suite.task_of(item).key, case_of(item).arm) for item in missing)
 
     @cached_property
     def _queue(self) -> Queue:
