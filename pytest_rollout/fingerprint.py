@@ -7,7 +7,7 @@ import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from logging import Logger
 from pathlib import Path
 from types import ModuleType
@@ -71,26 +71,36 @@ def _parts(definition: Any, seen: set[object]) -> Iterator[str]:
     definition = inspect.unwrap(definition)
     seen.add(definition)
     try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(definition))).body[0]
+        lines, names = (_class_body if inspect.isclass(definition) else _body)(definition)
     except (OSError, TypeError, SyntaxError):  # Compiled, typed at a prompt, or a stray lambda.
         yield definition.__qualname__
         return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node):
-            node.body = node.body[1:] or [ast.Pass()]
-    body = tree.body if isinstance(tree, ast.FunctionDef | ast.ClassDef) else [tree]
-    yield from map(ast.unparse, body)
+    yield from lines
     if inspect.isfunction(definition):
         yield from _literal(definition.__defaults__)
         known = definition.__globals__ | dict(inspect.getclosurevars(definition).nonlocals)
     else:
         known = vars(sys.modules[definition.__module__])
-    names = {node.id for line in body for node in ast.walk(line) if isinstance(node, ast.Name)}
     for value in (known[name] for name in sorted(names & known.keys())):
         if not (inspect.isfunction(value) or inspect.isclass(value)):
             yield from _literal(value)
         elif value.__module__ == definition.__module__ and value not in seen:
             yield from _parts(value, seen)
+
+
+def _body(definition: Any) -> tuple[list[str], set[str]]:
+    """Its statements without docstrings, and the names in them."""
+    tree = ast.parse(textwrap.dedent(inspect.getsource(definition))).body[0]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node):
+            node.body = node.body[1:] or [ast.Pass()]
+    body = tree.body if isinstance(tree, ast.FunctionDef | ast.ClassDef) else [tree]
+    names = {node.id for line in body for node in ast.walk(line) if isinstance(node, ast.Name)}
+    return list(map(ast.unparse, body)), names
+
+
+# Finding a class parses its whole file. A function is not kept, since it may hold a network.
+_class_body = lru_cache(_body)
 
 
 def _literal(value: Any) -> Iterator[str]:

@@ -1,8 +1,10 @@
 """`rollout compare`, `rollout release` and the Python API, on other tools' results."""
 
+import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from results import as_json, eval_info, first_eval_info, log, rollout, write
@@ -10,6 +12,7 @@ from runs import make_run
 
 import pytest_rollout
 from pytest_rollout.gates.decision import decide
+from pytest_rollout.records.store import write_run
 
 pytestmark = pytest.mark.usefixtures("here")
 GOOD, BAD = "1" * 44 + "0" * 6, "0" * 50
@@ -198,3 +201,32 @@ def test_two_spellings_of_a_path_or_a_task_are_one():
     assert rollout("compare", "a", "a/eval_info.json").exit_code == 12
     files = (write(f"{i}.csv", f"task,successes,n\n{t},99,99") for i, t in enumerate(["X", "x"]))
     assert rollout("compare", *files).exit_code == 0
+
+
+@pytest.mark.parametrize("miss", ["a,\nb", 'x\n ],\n "repeats"', "caf\u00e9 \udc80"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda text: text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: json.dumps(json.loads(text)),
+        lambda text: json.dumps(json.loads(text), indent=1),
+        lambda text: json.dumps(json.loads(text), indent=2),
+    ],
+)
+def test_a_long_run_reads_whole_however_it_is_laid_out(miss, layout):
+    def edit(row):
+        return {"miss": miss if row["seed"] == 1500 else None, "position": (row["seed"], 0.5)}
+
+    run, file = make_run("+bf-" * 200, edit=edit), Path("run.json")
+    write_run(Path(), replace(run, repeats=run.episodes.take(slice(3))), {"exit_code": 13})
+    file.write_bytes(layout(file.read_text()).encode())
+    [found] = pytest_rollout.read(file).values()
+    assert list(found.episodes.rows()) == list(run.episodes.rows())
+    assert (len(found.repeats), found.exit_code) == (3, 13)
+
+
+def test_damage_deep_in_a_long_run_is_named_by_its_place():
+    write_run(Path(), make_run("+" * 800, edit=lambda row: {"steps": row["seed"]}), {})
+    write("run.json", Path("run.json").read_text().replace('"steps": 1700', '"steps": "many"'))
+    assert "episodes.1400.steps" in rollout("summary", "run.json").stdout

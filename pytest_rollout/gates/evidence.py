@@ -66,10 +66,10 @@ def _rate_flaws(run: Run, tasks: Sequence[Task]) -> Iterator[str]:
 def _missing(run: Run, tasks: Sequence[Task]) -> Iterator[str]:
     for task in tasks:
         due = task.seed_range[: run.stopped_after] if task.is_gated else task.seed_range
-        seeds = np.arange(due.start, due.stop)
-        seeds = seeds[is_in_shard(seeds, run.protocol.shard)]
+        planned = np.arange(due.start, due.stop)
+        seeds = set(planned[is_in_shard(planned, run.protocol.shard)].tolist())
         for arm in task.arms[: 1 if run.unpaired else 2]:
-            if missing := np.setdiff1d(seeds, run.of(task, arm)["seed"]).tolist():
+            if missing := sorted(seeds.difference(run.of(task, arm)["seed"].tolist())):
                 yield f"{task.label}, {arm}, {seed_list(missing)}"
 
 

@@ -13,7 +13,7 @@ from pytest_rollout.records.calibration import Calibration
 from pytest_rollout.stats.critical import critical_value
 from pytest_rollout.stats.paired import likelihood_root, mcnemar, tango
 from pytest_rollout.stats.retrain import retrain_score
-from pytest_rollout.stats.search import Numbers, interval
+from pytest_rollout.stats.search import Numbers, lower_end
 from pytest_rollout.stats.sequential import boundary, futility, paired_k, unbroken_watch_k
 
 
@@ -70,7 +70,7 @@ class Paired(Comparison):
     @property
     def task_largest_drops(self) -> Numbers:
         z = -special.ndtri(self.look.plan.alpha)
-        return -interval(lambda margin: tango(*self.by_task, margin), z)[0]
+        return -lower_end(lambda margin: tango(*self.by_task, margin), z)
 
     def doubled(self, rng: np.random.Generator, draws: int) -> Self:
         by_task, pooled = self.by_task.doubled(rng, draws), self.pooled.doubled(rng, draws)
@@ -113,7 +113,7 @@ class EveryRound(Paired):
     @property
     def task_largest_drops(self) -> Numbers:
         bound = boundary(unbroken_watch_k(self.look.plan.alpha), self._share)
-        return -interval(lambda margin: likelihood_root(*self.by_task, margin), bound)[0]
+        return -lower_end(lambda margin: likelihood_root(*self.by_task, margin), bound)
 
     @property
     def _share(self) -> Numbers:

@@ -14,7 +14,7 @@ from pytest_rollout.gates.verdict import Verdict
 from pytest_rollout.records.calibration import Calibration
 from pytest_rollout.records.protocol import REFERENCE, Plan
 from pytest_rollout.stats.retrain import log_evidence
-from pytest_rollout.stats.search import Numbers, interval
+from pytest_rollout.stats.search import Numbers, lower_end
 from pytest_rollout.text import count, points
 
 USUAL_EFFECT = 0.05
@@ -69,8 +69,8 @@ class RetrainPairs:
     def decision(self) -> Decision:
         verdict, margin = Verdict(str(self.verdict)), self._plan.margin
         bar = -np.log(self._plan.ship_alpha)
-        low = float(interval(self._evidence, bar)[0])
-        high = -float(interval(lambda margin: self._evidence(margin, sign=-1), bar)[0])
+        low = float(lower_end(self._evidence, bar))
+        high = -float(lower_end(lambda margin: self._evidence(margin, sign=-1), bar))
         mean = float(self._weighted_sum / self._precision)
         claim = f"no more than {points(margin)} worse" if margin else "better"
         findings = {Verdict.SHIP: f"is shown to be {claim}", Verdict.HOLD: "is shown to be worse"}

@@ -15,13 +15,18 @@ from pytest_rollout.readers.reading import MAX_BYTES, check_size
 LFS_POINTER = b"version https://git-lfs"
 
 
-def read_utf8(path: Path) -> bytes:
-    """The file's text as UTF-8, from any encoding that Excel or PowerShell saves."""
+def read_bytes(path: Path, most: int = -1) -> bytes:
     try:
         check_size(path, path.stat().st_size, MAX_BYTES, "bytes")
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(most)
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def read_utf8(path: Path) -> bytes:
+    """The file's text as UTF-8, from any encoding that Excel or PowerShell saves."""
+    content = read_bytes(path)
     if content.startswith(LFS_POINTER):
         raise SetupError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
     # Only these are told apart reliably in a short file, and no text is too odd to be a name.

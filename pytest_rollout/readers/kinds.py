@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from pytest_rollout.errors import SetupError
 from pytest_rollout.readers import documents, grids, table, vpg
 from pytest_rollout.readers.evaluation import Evaluation
-from pytest_rollout.readers.files import parse_json, read_utf8
+from pytest_rollout.readers.files import parse_json, read_bytes, read_utf8
 from pytest_rollout.readers.reading import Reading
 from pytest_rollout.readers.sheet import Sheet
 from pytest_rollout.records.run import Run
@@ -43,10 +43,9 @@ def read_file(name: str, path: Path, reading: Reading) -> Found:
             for title, sheet in sheets.items()
             for each in tabulated("workbook", sheet)
         ]
-    text = read_utf8(path)
-    if re.match(OWN_RUN, text):
-        del text
+    if path.is_file() and re.match(OWN_RUN, read_bytes(path, 100)):  # A pipe is read only once.
         return read_run(path)
+    text = read_utf8(path)
     if not re.match(rb"\s*(\{|\[\s*[\[\]{])", text) and ".json" not in path.suffix.lower():
         return tabulated("table", grids.delimited(str(path), text, reading))
 

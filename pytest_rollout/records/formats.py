@@ -1,6 +1,7 @@
 """Reads a JSON file that names its own format."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,10 +12,12 @@ from pytest_rollout.errors import SetupError, first_complaint
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
-def read_stored(path: Path, model: type[Stored], remedy: str) -> Stored:
+def read_stored(
+    path: Path, model: type[Stored], remedy: str, read: Callable[[Path], bytes] = Path.read_bytes
+) -> Stored:
     """The default of the model's `format` is the one format that this version reads."""
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(read(path))
     except (OSError, ValueError, RecursionError) as error:
         raise SetupError(f"Cannot read {path}: {error}. {remedy}.") from error
     wanted = model.model_fields["format"].default

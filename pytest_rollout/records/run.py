@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count, pairwise
-from operator import methodcaller
+from itertools import count, pairwise, repeat
 from pathlib import Path
 from typing import Any, Literal, NotRequired, Self
 
@@ -58,11 +57,12 @@ class Episodes:
     columns: Mapping[str, NDArray[Any]]
 
     @classmethod
-    def of(cls, rows: Iterable[Mapping[str, Any]]) -> Self:
+    def of(cls, rows: Iterable[Any]) -> Self:
+        """From dicts with the keys of `Row`."""
         rows, types = list(rows), {"success": bool, "seed": np.int64, "steps": np.int64}
         return cls(
             {
-                name: np.fromiter(map(methodcaller("get", name), rows), types.get(name, object))
+                name: np.fromiter(map(dict.get, rows, repeat(name)), types.get(name, object))
                 for name in Row.__annotations__
             }
         )
@@ -133,6 +133,8 @@ class Run:
     """None for a run that the plugin made. Other runs lack some columns."""
     file: Path | None = field(default=None, compare=False)
     """The `run.json` that it was read from."""
+    exit_code: int = field(default=0, compare=False)
+    """That it ended with, which is not 0 under a SHIP when another test failed."""
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -151,8 +153,11 @@ class Run:
 
     def reference(self, task: Task) -> Task | None:
         """The task whose starts a shifted task shares."""
-        tasks = self.protocol.tasks if task.condition != REFERENCE else []
-        return next((each for each in tasks if each.key == (task.name, REFERENCE)), None)
+        return None if task.condition == REFERENCE else self._references.get(task.name)
+
+    @cached_property
+    def _references(self) -> Mapping[str, Task]:
+        return {task.name: task for task in self.protocol.tasks if task.condition == REFERENCE}
 
     @cached_property
     def repeated(self) -> "Run":

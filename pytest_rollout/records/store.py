@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from pytest_rollout.records.formats import read_stored
 from pytest_rollout.records.protocol import Protocol
@@ -15,10 +17,13 @@ from pytest_rollout.records.run import Episodes, Row, Run
 
 FORMAT = "pytest-rollout.run/1"
 RUN_FILE = "run.json"
+EPISODES = re.compile(rb'(?s)\n "episodes": \[(.*)\n \],\n "repeats"')
+SOME_LINES = re.compile(rb"(?s)(.{100000}.*?(?=,\n)|.+),?")
 
 
 class _Stored(BaseModel, defer_build=True):
     format: str = FORMAT
+    exit_code: int = 0
     protocol: Protocol
     problems: list[str]
     gaps: list[str]
@@ -32,14 +37,14 @@ class _Stored(BaseModel, defer_build=True):
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Write to the path given, and readers of `path` see either the old file or all the new."""
-    partial = path.with_name(f"{path.name}.partial")
+    draft = path.with_name(f"{path.name}.partial")
     try:
-        yield partial
-        with partial.open("rb+") as written:
+        yield draft
+        with draft.open("rb+") as written:
             os.fsync(written.fileno())
-        partial.replace(path)
+        draft.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
 
 
 def write_run(folder: Path, run: Run, conclusion: Mapping[str, Any]) -> None:
@@ -55,8 +60,8 @@ def write_run(folder: Path, run: Run, conclusion: Mapping[str, Any]) -> None:
     }
     head = json.dumps(document, indent=1).removesuffix("\n}")
     tables = f' "episodes": {_table(run.episodes)},\n "repeats": {_table(run.repeats)}'
-    with replacing(folder / RUN_FILE) as partial:
-        partial.write_text(f"{head},\n{tables}\n}}\n", encoding="utf-8")
+    with replacing(folder / RUN_FILE) as draft:
+        draft.write_text(f"{head},\n{tables}\n}}\n", encoding="utf-8")
 
 
 def _table(episodes: Episodes) -> str:
@@ -67,10 +72,27 @@ def _table(episodes: Episodes) -> str:
 def read_run(path: Path) -> Run:
     """Open a `run.json`, or the one in a folder."""
     file = path / RUN_FILE if path.is_dir() else path
-    stored = read_stored(file, _Stored, "Give a whole run.json")
+    pieces: list[Episodes] = []
+    stored = read_stored(file, _Stored, "Give a whole run.json", partial(_take_episodes, pieces))
     fields = {name: value for name, value in stored if name != "format"}
     tables: dict[str, Any] = {
-        "episodes": Episodes.of(stored.episodes),
+        "episodes": Episodes.joined([*pieces, Episodes.of(stored.episodes)]),
         "repeats": Episodes.of(stored.repeats),
     }
     return Run(**fields | tables, file=file)
+
+
+def _take_episodes(pieces: list[Episodes], file: Path) -> bytes:
+    """Move the episodes into `pieces` a few at a time, and return the rest of the file.
+
+    Parsed all at once, they take three times the time and memory. A file that is damaged or laid
+    out anew is returned whole, for the parser that can say where.
+    """
+    content = file.read_bytes()
+    if table := EPISODES.search(content):
+        rows = TypeAdapter(list[Row])
+        with suppress(ValidationError):
+            lines = SOME_LINES.finditer(content, *table.span(1))
+            pieces += [Episodes.of(rows.validate_json(b"[%b]" % each[1])) for each in lines]
+            return content[: table.start(1)] + content[table.end(1) :]
+    return content

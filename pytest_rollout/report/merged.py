@@ -1,6 +1,5 @@
 """What a single run would have left behind, made from its shards."""
 
-import json
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,8 +21,9 @@ from pytest_rollout.report.publish import XML_FILE, Outcome
 def publish_merge(paths: Sequence[Path], folder: RunFolder, xml: Path | None) -> Outcome:
     """Shards that do not fit together also get a record and an XML, which say INVALID."""
     try:
-        run = shards.merge([(str(path), read_run(path)) for path in paths])
-        codes = {path: json.loads((path / RUN_FILE).read_bytes())["exit_code"] for path in paths}
+        parts = [(str(path), read_run(path)) for path in paths]
+        run = shards.merge(parts)
+        codes = {path: part.exit_code for path, (_, part) in zip(paths, parts, strict=True)}
         if unfinished := [str(p) for p in paths if codes[p] > 1 or not (p / XML_FILE).exists()]:
             raise SetupError(
                 *run.problems, f"These shards did not finish: {', '.join(unfinished)}. Resume them."

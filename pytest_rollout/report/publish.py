@@ -1,7 +1,7 @@
 """Turns one decision into everything that a run leaves behind, for pytest and for a merge alike."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -24,7 +24,6 @@ OVERRULED = (0, 1, 5)
 class Outcome:
     run: Run
     decision: Decision
-    exit_code: int
     results: list[str]
     conclusion: list[str]
 
@@ -38,7 +37,12 @@ class Outcome:
             code = 0
         elif decision.verdict is Verdict.SHIP and code:
             conclusion.append("But another test failed or the run was stopped, so it still fails.")
-        return cls(run, decision, code, terminal.results(run, decision), conclusion)
+        results = terminal.results(run, decision)
+        return cls(replace(run, exit_code=code), decision, results, conclusion)
+
+    @property
+    def exit_code(self) -> int:
+        return self.run.exit_code
 
     def store(self, folder: RunFolder, shards: Iterable[Path] = ()) -> None:
         folder.finish(

@@ -25,12 +25,12 @@ def least_value(chance: Callable[[float], float], alpha: float, low: float = 0) 
 
 def interval(statistic: Callable[[Numbers], Numbers], critical: Numbers) -> tuple[Numbers, Numbers]:
     """The differences that `statistic(margin)` cannot rule out, in agreement with its test."""
+    return lower_end(statistic, critical), lower_end(statistic, -critical)
 
-    def difference_at(target: Numbers) -> Numbers:
-        margin: Numbers = 0.0
-        step = 0.5
-        for _ in range(36):
-            margin, step = margin + np.where(statistic(margin) >= target, -step, step), step / 2
-        return -np.round(margin, 10) + 0.0
 
-    return difference_at(critical), difference_at(-critical)
+def lower_end(statistic: Callable[[Numbers], Numbers], critical: Numbers) -> Numbers:
+    margin: Numbers = 0.0
+    step = 0.5
+    for _ in range(36):
+        margin, step = margin + np.where(statistic(margin) >= critical, -step, step), step / 2
+    return -np.round(margin, 10) + 0.0

@@ -21,7 +21,9 @@ def rerun(subject: Subject, task: Task, seed: int) -> str | None:
     arms: list[Arm] = ["candidate", "baseline"]
     if options.get("baseline") == "none" or "baseline" not in task.policies:
         arms.remove("baseline")
-    return _pytest([f"{_file(subject, task)}::{_item(task, seed, arm)}" for arm in arms], options)
+    return _pytest(
+        [f"{_file(subject, task.file)}::{_item(task, seed, arm)}" for arm in arms], options
+    )
 
 
 def on_episode(subject: Subject, verb: str, task: Task, seed: int, *more: str) -> str | None:
@@ -32,7 +34,8 @@ def on_episode(subject: Subject, verb: str, task: Task, seed: int, *more: str) -
 def reproduction(subject: Subject) -> Iterator[tuple[str, str]]:
     """Each step, and its command."""
     protocol = subject.run.protocol
-    if files := list(dict.fromkeys(_file(subject, task) for task in protocol.tasks if task.file)):
+    named = dict.fromkeys(task.file for task in protocol.tasks if task.file)
+    if files := [_file(subject, file) for file in named]:
         if (code := protocol.runtime.get("code", "unknown")) != "unknown":
             yield "Check out the code", shlex.join(["git", "checkout", code.removesuffix("-dirty")])
         options = _options(subject, protocol.tasks)
@@ -54,12 +57,12 @@ def unnamed_policies(subject: Subject) -> list[str]:
     return [f"--rollout-{OPTIONS[arm]}" for arm in subject.arms if OPTIONS[arm] not in options]
 
 
-def _file(subject: Subject, task: Task) -> str:
+def _file(subject: Subject, file: str) -> str:
     """From here, like the commands' other paths. The record names it from pytest's root."""
     if folder := subject.folders.get("candidate"):
         with suppress(SetupError):
-            return str(short(project_root(folder, [task.file]) / task.file))
-    return task.file
+            return str(short(project_root(folder, [file]) / file))
+    return file
 
 
 def _item(task: Task, seed: int, arm: Arm) -> str:

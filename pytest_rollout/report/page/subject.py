@@ -1,6 +1,5 @@
 """What a report is about."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +9,6 @@ from typing import Self
 from pytest_rollout.gates.decision import Decision
 from pytest_rollout.records.protocol import Arm, Task
 from pytest_rollout.records.run import Run
-from pytest_rollout.records.store import RUN_FILE
 
 ARMS: tuple[Arm, ...] = ("baseline", "candidate")
 
@@ -30,8 +28,7 @@ class Subject:
 
     @classmethod
     def stored(cls, run: Run, decision: Decision, folder: Path) -> Self:
-        exit_code = json.loads((folder / RUN_FILE).read_bytes()).get("exit_code", 0)
-        return cls(run, decision, {"candidate": folder.resolve()}, exit_code=exit_code)
+        return cls(run, decision, {"candidate": folder.resolve()}, exit_code=run.exit_code)
 
     @cached_property
     def tasks(self) -> list[Task]:
