@@ -96,6 +96,13 @@ def test_a_candidate_whose_failures_went_missing_cannot_ship():
     assert (result.exit_code, "lacks seeds 1002, 1005" in result.stdout) == (12, True)
 
 
+def test_a_log_that_ends_before_the_baselines_seeds_do_cannot_ship_unless_that_is_meant():
+    write("t.csv", log(v1={"x": "1" * 99}, v2={"x": "1" * 60}))
+    result = rollout("release", "t.csv")
+    assert (result.exit_code, "lacks seeds 1060" in result.stdout) == (12, True)
+    assert rollout("release", "t.csv", "--allow", "missing").exit_code == 0
+
+
 def test_one_file_is_not_its_own_baseline_but_can_meet_a_floor():
     path = write("a.json", first_eval_info("1" * 60))
     assert rollout("compare", path, path).exit_code == 12

@@ -36,7 +36,7 @@ def join_imported(baseline: Run, candidate: Run, pairing: Pairing) -> Run:
     if pairing == "none":
         pairs, why = None, "Unpaired, as asked."
     elif has_seeds:
-        pairs, why = _by_seed(arms, "sidecar" in (old.seeds, new.seeds), "missing" in allowed)
+        pairs, why = _by_seed(arms, old, new)
     elif pairing == "position":
         pairs, why = _by_position(arms, old.is_counts or new.is_counts)
     else:
@@ -117,29 +117,34 @@ def _matching_tasks(
     return list(new.values()), arms
 
 
-def _by_seed(arms: Arms, are_inferred: bool, allows_holes: bool) -> tuple[Arms | None, str]:
+def _by_seed(arms: Arms, baseline: Source, candidate: Source) -> tuple[Arms | None, str]:
     pairs = {task: _same_starts(*both) for task, both in arms.items()}
     shared = sum(len(new) for _, new in pairs.values())
     before, after = (sum(len(both[side]) for both in arms.values()) for side in (0, 1))
     if shared == before == after:
         return pairs, "Paired by seed."
     firsts = (old["seed"][0] == new["seed"][0] for old, new in arms.values())
-    is_offset = are_inferred and not all(firsts)
+    is_offset = "sidecar" in (baseline.seeds, candidate.seeds) and not all(firsts)
     if shared >= LEAST_SHARED * min(before, after) and not is_offset:
-        for task, (old, new) in arms.items() if not allows_holes else ():
-            lacking = np.setdiff1d(old["seed"], new["seed"])
-            if holes := lacking[lacking < new["seed"][-1]].tolist():
-                raise SetupError(
-                    f"The candidate lacks {seed_list(holes)} of {task}, which the baseline has, "
-                    "and episodes that go missing are often failures. Run them, or give --allow "
-                    "missing."
-                )
+        if "missing" not in baseline.allowed | candidate.allowed:
+            _refuse_holes(arms, candidate.is_log)
         if all(len(new) for _, new in pairs.values()):
             return pairs, (
                 f"Paired by seed. Left out, with no partner: {count(before - shared, 'episode')} "
                 f"of the baseline and {after - shared} of the candidate."
             )
     return None, f"Unpaired, since the two have {count(shared, 'start')} in common."
+
+
+def _refuse_holes(arms: Arms, may_be_cut_short: bool) -> None:
+    """A file that was written when its evaluation ended may simply have planned fewer seeds."""
+    for task, (old, new) in arms.items():
+        lacking = np.setdiff1d(old["seed"], new["seed"])
+        if holes := (lacking if may_be_cut_short else lacking[lacking < new["seed"][-1]]).tolist():
+            raise SetupError(
+                f"The candidate lacks {seed_list(holes)} of {task}, which the baseline has, and "
+                "episodes that go missing are often failures. Run them, or give --allow missing."
+            )
 
 
 def _same_starts(old: Episodes, new: Episodes) -> tuple[Episodes, Episodes]:

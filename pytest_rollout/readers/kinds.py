@@ -28,7 +28,7 @@ Found = Run | list[Evaluation]
 
 def read_file(name: str, path: Path, reading: Reading) -> Found:
     def tabulated(kind: str, sheet: Sheet) -> list[Evaluation]:
-        return table.evaluations(name, sheet, Source(kind, (path,)), reading)
+        return table.evaluations(name, sheet, Source(kind, (path,), is_log=True), reading)
 
     if path.is_dir():
         return [vpg.evaluation(name, path, reading)]

@@ -41,6 +41,8 @@ class Source:
     """With none, an episode's `seed` is only its position in its task, from 0."""
     is_counts: bool = False
     """The episodes were made up from totals, so their order means nothing."""
+    is_log: bool = False
+    """It grows row by row and states no plan, so it reads the same when it has been cut short."""
     setting: dict[str, Any] = field(default_factory=dict)
     """What the files say of the simulator and the success rule. Compared runs must agree on it."""
     training: Training = Training()
