@@ -1,6 +1,7 @@
 """What makes a run faster must leave no other trace."""
 
 import gc
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -92,6 +93,20 @@ def test_the_cameras_of_one_state_share_its_shadows(engine, monkeypatch):
     np.testing.assert_array_equal(frames(1, "wrist", "world")[::-1], first)
     assert not np.array_equal(first, last)
     assert len(passes) == 3
+
+
+@simulator
+def test_a_new_renderer_finds_its_passes_compiled(engine):
+    from genesis.ext.pyrender.jit_render import JITRenderer
+
+    scene = PickPlace(pick="lemon", camera_size=(72, 128), max_seconds=0.5)
+    (episode,) = engine.run([Job(scene, open_policy("demo:idle"), 1000)])
+    cameras = engine._batches[scene.world_key]._world._cameras
+    cameras.render(scene, episode.states[1].copy(), np.zeros(3), "world")
+    JITRenderer.gen_func_ptr(renderer := SimpleNamespace(gl=None))
+    for compiled in (renderer._forward_pass, renderer._shadow_mapping_pass):
+        assert compiled.stats.cache_hits
+        assert not compiled.stats.cache_misses
 
 
 @pytest.mark.parametrize(("policy", "waiting"), [("toy:perfect", "PASSIVE"), (None, None)])

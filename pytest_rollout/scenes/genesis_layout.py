@@ -15,6 +15,7 @@ import torch
 from pytest_rollout.errors import SetupError
 from pytest_rollout.scenes import franka
 from pytest_rollout.scenes.base import Array
+from pytest_rollout.scenes.genesis_render_cache import reuse_render_passes
 from pytest_rollout.scenes.shapes import DENSITY, Shape
 from pytest_rollout.scenes.tabletop import CONTROL_HZ, Bodies, Body, Tabletop
 
@@ -51,6 +52,7 @@ def start_genesis(device: str) -> None:
     # LeRobot loads triton, which crashes the process if Mesa's LLVM was loaded before it.
     if importlib.util.find_spec("triton"):
         importlib.import_module("triton")
+    reuse_render_passes()
     # gs.gpu would fall back to the CPU without an error.
     backend = gs.cpu if device == "cpu" else gs.amdgpu if torch.version.hip else gs.cuda
     if gs.backend is None:
