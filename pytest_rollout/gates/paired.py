@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import special
+import scipy
 
 from pytest_rollout.gates.comparison import Comparison
 from pytest_rollout.gates.look import Look
@@ -69,7 +69,7 @@ class Paired(Comparison):
 
     @property
     def task_largest_drops(self) -> Numbers:
-        z = -special.ndtri(self.look.plan.alpha)
+        z = -scipy.special.ndtri(self.look.plan.alpha)
         return -lower_end(lambda margin: tango(*self.by_task, margin), z)
 
     def doubled(self, rng: np.random.Generator, draws: int) -> Self:
@@ -131,7 +131,7 @@ class Recipe(Paired):
         return retrain_score(self.difference, self.pooled.variance, self.calibration.sigma, margin)
 
     def critical(self, alpha: float) -> Numbers:
-        return special.stdtrit(self.calibration.df, 1 - alpha)
+        return scipy.special.stdtrit(self.calibration.df, 1 - alpha)
 
     @cached_property
     def within_margin(self) -> Numbers:
@@ -142,7 +142,7 @@ class Recipe(Paired):
     @cached_property
     def task_p_worse(self) -> Numbers:
         score = retrain_score(self.task_differences, self.by_task.variance, self._task_sigmas, 0)
-        allowing_for_retraining = special.stdtr(self.calibration.df, score)
+        allowing_for_retraining = scipy.special.stdtr(self.calibration.df, score)
         exact = super().task_p_worse
         # With no sigma for a task, all of its drop is laid to the recipe.
         return np.where(self._task_sigmas > 0, np.maximum(exact, allowing_for_retraining), exact)

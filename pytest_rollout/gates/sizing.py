@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from scipy import special
+import scipy
 
 from pytest_rollout.errors import SetupError
 from pytest_rollout.records.protocol import Plan
@@ -19,7 +19,7 @@ Answer = tuple[list[str], dict[str, Any]]
 def size_episodes(
     plan: Plan, discordance: float, effect: float | None, pairs: int | None
 ) -> Answer:
-    z = float(-special.ndtri(plan.alpha))
+    z = float(-scipy.special.ndtri(plan.alpha))
     lines = [
         f"Is this checkpoint better? With a margin of {points(plan.margin)}, one look, and "
         f"{percent(discordance)} of seeds flipping:"

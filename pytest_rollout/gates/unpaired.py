@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
+import scipy
 
 from pytest_rollout.gates.comparison import Comparison
 from pytest_rollout.stats import unpaired
@@ -50,7 +50,7 @@ class Unpaired(Comparison):
     @property
     def task_largest_drops(self) -> Numbers:
         old, new = (Counts(*(each[..., None] for each in arm)) for arm in (self.old, self.new))
-        return -unpaired.newcombe(old, new, -special.ndtri(self.look.plan.alpha))[0]
+        return -unpaired.newcombe(old, new, -scipy.special.ndtri(self.look.plan.alpha))[0]
 
     def doubled(self, rng: np.random.Generator, draws: int) -> Self:
         def more(arm: Counts) -> Counts:

@@ -1,6 +1,6 @@
 """What advantage a number of episodes can switch a task on, and the episodes that one takes."""
 
-from scipy import special
+import scipy
 
 from pytest_rollout.records.release import Budget, Target
 from pytest_rollout.stats.paired import mcnemar, pairs_needed
@@ -13,7 +13,7 @@ STEPS = 1000
 def budget(candidates: int, tasks: int, episodes: int, discordance: float, alpha: float) -> Budget:
     """`discordance` is the share of episodes on which two candidates disagree."""
     level = alpha / (candidates - 1)
-    z = float(-special.ndtri(level))
+    z = float(-scipy.special.ndtri(level))
 
     def needed(advantage: float) -> int:
         # An exact test sees only the flips, whose variance an advantage does not lessen. The

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from pytest_rollout.stats.search import Numbers, least
 
 
 def tail(successes: Numbers, episodes: Numbers, rate: float) -> Numbers:
     """The chance of at least this many successes at a true `rate`."""
-    chance = special.betainc(np.maximum(successes, 1), episodes - successes + 1, rate)
+    chance = scipy.special.betainc(np.maximum(successes, 1), episodes - successes + 1, rate)
     return np.where(np.greater(successes, 0), chance, 1.0)[()]
 
 
 def rate_root(successes: Numbers, episodes: Numbers, rate: Numbers) -> Numbers:
     """The signed likelihood root: large when the true rate is above `rate`."""
     expected = episodes * rate
-    log_ratio = special.rel_entr(successes, expected)
-    log_ratio = log_ratio + special.rel_entr(episodes - successes, episodes - expected)
+    log_ratio = scipy.special.rel_entr(successes, expected)
+    log_ratio = log_ratio + scipy.special.rel_entr(episodes - successes, episodes - expected)
     return np.sign(successes - expected) * np.sqrt(2 * np.maximum(log_ratio, 0))
 
 
@@ -30,8 +30,10 @@ def likely_counts(episodes: int, rate: float) -> tuple[int, NDArray[np.float64]]
     reach = 8 * math.sqrt(episodes * rate * (1 - rate)) + 8
     first = max(0, int(episodes * rate - reach))
     counts = np.arange(first, min(episodes, int(episodes * rate + reach)) + 1)
-    ways = -special.betaln(counts + 1, episodes - counts + 1) - math.log(episodes + 1)
-    log_chance = ways + special.xlogy(counts, rate) + special.xlog1py(episodes - counts, -rate)
+    ways = -scipy.special.betaln(counts + 1, episodes - counts + 1) - math.log(episodes + 1)
+    log_chance = (
+        ways + scipy.special.xlogy(counts, rate) + scipy.special.xlog1py(episodes - counts, -rate)
+    )
     return first, np.exp(log_chance)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
-from scipy import special
+import scipy
 
 from pytest_rollout.stats.paired import tango
 from pytest_rollout.stats.search import Numbers, least_value
@@ -90,10 +90,10 @@ def gaussian_value(
     edges = np.linspace(-7, 7, 401)
     centres, spacing = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
     kept = math.sqrt(looks[0] / looks[1]) if len(looks) > 1 else 0
-    step = np.diff(special.ndtr((edges - kept * centres[:, None]) / math.sqrt(1 - kept**2)))
+    step = np.diff(scipy.special.ndtr((edges - kept * centres[:, None]) / math.sqrt(1 - kept**2)))
 
     def chance(value: float) -> float:
-        short = np.diff(special.ndtr(edges))
+        short = np.diff(scipy.special.ndtr(edges))
         for bound in np.broadcast_to(boundary(value), len(looks)):
             short = (short * np.clip((bound - edges[:-1]) / spacing, 0, 1)) @ step
         return float(1 - short.sum())

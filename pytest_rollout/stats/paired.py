@@ -1,14 +1,15 @@
 """Two policies on the same starts. Only the baseline solves a pair that `broke`."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
-from scipy import special
+import scipy
 
 from pytest_rollout.stats.binomial import tail
 from pytest_rollout.stats.search import Numbers
 
-Z_POWER = float(special.ndtri(0.8))
+Z_POWER = NormalDist().inv_cdf(0.8)
 
 
 def _null_chance_of_fixing(pairs: Numbers, broke: Numbers, fixed: Numbers, m: Numbers) -> Numbers:
@@ -28,7 +29,9 @@ def likelihood_root(pairs: Numbers, broke: Numbers, fixed: Numbers, margin: Numb
     """Tests what Tango's score tests, and stays closer to a Gaussian in the first few pairs."""
     q = _null_chance_of_fixing(pairs, broke, fixed, margin)
     cells = (fixed, q), (broke, q + margin), (pairs - broke - fixed, 1 - 2 * q - margin)
-    log_ratio = sum(special.rel_entr(seen, np.maximum(pairs * p, 1e-300)) for seen, p in cells)
+    log_ratio = sum(
+        scipy.special.rel_entr(seen, np.maximum(pairs * p, 1e-300)) for seen, p in cells
+    )
     return np.sign(fixed - broke + pairs * margin) * np.sqrt(2 * np.maximum(log_ratio, 0))
 
 
@@ -52,5 +55,5 @@ def pairs_needed(discordance: float, difference: float, margin: float, z: float)
         return math.inf
     normal = (z + Z_POWER) ** 2 * (discordance - difference**2) / (difference + margin) ** 2
     # Even perfect agreement has to be too long a streak for a policy that is at the margin.
-    streak = math.log(special.ndtr(-z)) / math.log(1 - margin) if margin else 1
+    streak = math.log(scipy.special.ndtr(-z)) / math.log(1 - margin) if margin else 1
     return math.ceil(max(normal, streak))

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import special
+import scipy
 
 from pytest_rollout.stats.search import Numbers, least
 
@@ -12,7 +12,7 @@ NORMAL_CONSTANT = 2.80
 
 
 def sigma_interval(spread: Numbers, df: int, level: float = 0.95) -> tuple[Numbers, Numbers]:
-    low, high = special.chdtri(df, [(1 - level) / 2, (1 + level) / 2])
+    low, high = scipy.special.chdtri(df, [(1 - level) / 2, (1 + level) / 2])
     return spread * math.sqrt(df / low), spread * math.sqrt(df / high)
 
 
@@ -41,7 +41,7 @@ def log_evidence(weighted_sum: Numbers, precision: Numbers, scale: float) -> Num
     It mixes Gaussian likelihood ratios over means from a half-normal of the given scale.
     """
     z = weighted_sum / np.sqrt(precision + scale**-2)
-    return math.log(2) + special.log_ndtr(z) + z * z / 2 - np.log1p(scale**2 * precision) / 2
+    return math.log(2) + scipy.special.log_ndtr(z) + z * z / 2 - np.log1p(scale**2 * precision) / 2
 
 
 def t_constant(df: int) -> float:
@@ -62,13 +62,15 @@ def power(sigma: float, effect: float, retrains: int, df: int | None = None) -> 
     """At a two-sided 5%, with sigma known or estimated on `df` degrees of freedom."""
     shift = effect / (sigma * math.sqrt(2 / retrains))
     if df is None:
-        return float(special.ndtr(shift - special.ndtri(0.975)))
-    return float(1 - np.nan_to_num(special.nctdtr(df, shift, special.stdtrit(df, 0.975))))
+        return float(scipy.special.ndtr(shift - scipy.special.ndtri(0.975)))
+    return float(
+        1 - np.nan_to_num(scipy.special.nctdtr(df, shift, scipy.special.stdtrit(df, 0.975)))
+    )
 
 
 def ratio_interval(ratio: float, df_above: int, df_below: int) -> tuple[float, float]:
     """The 95% interval of a ratio of two spreads."""
-    high, low = special.fdtri(df_above, df_below, [0.975, 0.025])
+    high, low = scipy.special.fdtri(df_above, df_below, [0.975, 0.025])
     return ratio / math.sqrt(high), ratio / math.sqrt(low)
 
 

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy import special
+import scipy
 
 from pytest_rollout.stats.binomial import rate_root
 from pytest_rollout.stats.critical import gaussian_value, worst_case_value
@@ -114,8 +114,8 @@ def count_exits(total: int, stops: Callable[[int, Numbers, Numbers], Numbers]) -
 def exit_chances(exits: Numbers, breaking: float, fixing: float) -> Numbers:
     pairs, broke, fixed, paths = exits
     tying = max(0.0, 1 - breaking - fixing)
-    log_each = special.xlogy(broke, breaking) + special.xlogy(fixed, fixing)
-    return np.exp(np.log(paths) + log_each + special.xlogy(pairs - broke - fixed, tying))
+    log_each = scipy.special.xlogy(broke, breaking) + scipy.special.xlogy(fixed, fixing)
+    return np.exp(np.log(paths) + log_each + scipy.special.xlogy(pairs - broke - fixed, tying))
 
 
 @cache

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from pytest_rollout.stats.critical import padded_gaussian_value
 from pytest_rollout.stats.search import Numbers, least_value
@@ -102,7 +102,7 @@ def _growth(before: int, after: int, rate: float) -> Numbers:
     """The chance of going from each count of successes to each other, as episodes are added."""
     gained, added = np.arange(after - before + 1), after - before
     rate = min(max(rate, 0), 1)
-    log_chance = special.xlogy(gained, rate) + special.xlog1py(added - gained, -rate)
+    log_chance = scipy.special.xlogy(gained, rate) + scipy.special.xlog1py(added - gained, -rate)
     growth, counts = np.zeros((before + 1, after + 1)), np.arange(before + 1)[:, None]
     growth[counts, counts + gained] = np.exp(_log_choose(added, gained) + log_chance)
     return growth
@@ -140,5 +140,5 @@ def fisher(old: Counts, new: Counts) -> Numbers:
 def _log_choose(n: Numbers, k: Numbers) -> Numbers:
     inside = np.clip(k, 0, n)
     return np.where(
-        k == inside, -special.betaln(inside + 1, n - inside + 1) - np.log(n + 1), -np.inf
+        k == inside, -scipy.special.betaln(inside + 1, n - inside + 1) - np.log(n + 1), -np.inf
     )
