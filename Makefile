@@ -1,7 +1,7 @@
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: eval test lint wheel browser kernels bench demo setup
+.PHONY: eval test lint wheel browser kernels bench growth demo setup
 
 eval: $(READY)  ## Gate demo:trained against demo:early. Add options with ARGS="..."
 	$(BIN)/pytest eval_suites/ $(ARGS)
@@ -30,6 +30,9 @@ browser:  # The report's tests open it in Chromium.
 bench: $(READY)  ## Time it beside LeRobot's evaluator and orbit-eval. Name rows with ARGS="..."
 	PATH="$$PATH:$(BIN)" uv pip install --quiet --python $(BIN)/python --group bench
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.run $(ARGS)
+
+growth: $(READY)  ## Time every command at three sizes. Name cases with ARGS="..."
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.growth $(ARGS)
 
 demo: $(READY)  ## Record and train demo:trained and demo:early again
 	rm -rf build/demo

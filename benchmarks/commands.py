@@ -12,6 +12,10 @@ from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).parents[1]
 LONGEST_SECONDS = 1200
+NO_OTHER_PLUGINS = " ".join(
+    f"-pno:{name}" for name in entry_points(group="pytest11").names - {"rollout", "xdist"}
+)
+"""They are installed only to test this one."""
 SUITE = """
 import pytest
 import pytest_rollout
@@ -33,7 +37,8 @@ def command(name, *arguments, cwd, codes=(0,)):
     paths = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
     # SLURM_JOB_ID turns off the progress bars of LeRobot, and MUJOCO_GL is what our scenes choose.
     headless = {"HF_HUB_OFFLINE": "1", "SLURM_JOB_ID": "0", "MUJOCO_GL": "egl"}
-    environment = headless | os.environ | {"PYTHONPATH": paths}
+    environment = headless | os.environ | {"PYTHONPATH": paths, "PYTEST_ADDOPTS": NO_OTHER_PLUGINS}
+    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), environment["PATH"]])
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Users' starts are spared the compiling.
     began = time.perf_counter()
     done = subprocess.run(
@@ -47,9 +52,7 @@ def command(name, *arguments, cwd, codes=(0,)):
 
 
 def pytest(*arguments, cwd):
-    """Without the plugins that are installed only to test this one."""
-    others = entry_points(group="pytest11").names - {"rollout", "xdist"}
-    return command("pytest", "-q", *(f"-pno:{name}" for name in others), *arguments, cwd=cwd)
+    return command("pytest", "-q", *arguments, cwd=cwd)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def compare(scale):
     with TemporaryDirectory() as folder:
         files = [Path(folder, f"{arm}.json") for arm in ("baseline", "candidate")]
         for file, arm in zip(files, outcomes, strict=True):
-            file.write_text(json.dumps(_eval_info(arm)))
+            file.write_text(json.dumps(eval_info(arm)))
         ours, said = _least(3, "rollout", "compare", *files, cwd=folder, codes=VERDICTS)
         options = "--assume-crn", f"--n-boot={RESAMPLES}"
         peer, theirs = _least(1, "orbit", "compare", *files, *options, cwd=folder)
@@ -67,7 +67,7 @@ def _outcomes(scale):
     return np.array([baseline, candidate]) < 0.7
 
 
-def _eval_info(outcomes):
+def eval_info(outcomes):
     """As `lerobot-eval` writes it."""
     tasks = []
     for task, successes in enumerate(outcomes.tolist()):

@@ -22,22 +22,22 @@ def toy_episodes(scale):
         suite = SUITE.format(imports="import toy", scene="toy.Line()", seeds=number)
         Path(folder, "test_toy.py").write_text(suite)
         Path(folder, "test_empty.py").write_text(EMPTY_TESTS.format(number))
-        ours, _ = pytest("test_toy.py", "--rollout-policy=toy:perfect", cwd=folder)
-        peer, said = pytest("test_empty.py", "-pno:rollout", cwd=folder)
+        toy = "test_toy.py", "--rollout-policy=toy:perfect"
+        ours, peer = _least_in_turn(3, toy, ("test_empty.py", "-pno:rollout"), folder)
         record = json.loads(Path(folder, "rollout-results/latest/run.json").read_text())
     assert sum(episode["success"] for episode in record["episodes"]) == number
-    assert f"{number} passed" in said
     return times({"toy episodes": ours}, {"empty tests": peer}, episodes=number)
 
 
 def unrelated_run(scale):
-    """The least of many tries, taken in turn, since the difference is far below their spread."""
     with TemporaryDirectory() as folder:
         Path(folder, "test_empty.py").write_text(EMPTY_TESTS.format(1))
-        tries = [
-            (pytest(cwd=folder)[0], pytest("-pno:rollout", cwd=folder)[0])
-            for _ in range(scaled(30, scale))
-        ]
-    ours, peer = map(min, zip(*tries, strict=True))
+        ours, peer = _least_in_turn(scaled(30, scale), (), ("-pno:rollout",), folder)
     added = round(1000 * (ours - peer), 1)
     return times({"with the plugin": ours}, {"without it": peer}, milliseconds_added=added)
+
+
+def _least_in_turn(tries, ours, peers, folder):
+    """On shared cores, the spread of one side's times can be more than the gap between the two."""
+    taken = [[pytest(*side, cwd=folder)[0] for side in (ours, peers)] for _ in range(tries)]
+    return map(min, zip(*taken, strict=True))

@@ -1,5 +1,6 @@
 """The figures of one row, from the measurements of each side's set-ups."""
 
+import json
 import math
 
 from pytest_rollout.records.protocol import FIRST_SEED
@@ -23,6 +24,15 @@ def times(ours, peer, **details):
 
 def figure(value):
     return float(f"{value:.4g}")
+
+
+def store(file, names, name, row):
+    """A row that failed is None, and is dropped, so that its old figures cannot pass for new."""
+    stored = json.loads(file.read_text()) if file.exists() else []
+    rows = {each["name"]: each for each in stored} | {name: row}
+    scratch = file.with_suffix(".tmp")
+    scratch.write_text(json.dumps([rows[n] for n in names if rows.get(n)], indent=2) + "\n")
+    scratch.replace(file)
 
 
 def _row(ours, peer, best, unit):

@@ -13,6 +13,7 @@ import time
 import traceback
 from pathlib import Path
 
+from benchmarks.rows import store
 from benchmarks.workers import Worker
 
 RESULTS = Path(__file__).with_name("results.json")
@@ -47,15 +48,6 @@ def measure(name, scale):
     }
 
 
-def store(name, row):
-    """A row that failed is dropped, so that its last figures cannot pass for new ones."""
-    stored = json.loads(RESULTS.read_text()) if RESULTS.exists() else []
-    rows = {each["name"]: each for each in stored} | {name: row}
-    scratch = RESULTS.with_suffix(".tmp")
-    scratch.write_text(json.dumps([rows[n] for n in ROWS if rows.get(n)], indent=2) + "\n")
-    scratch.replace(RESULTS)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Rows: {', '.join(ROWS)}")
     parser.add_argument("names", nargs="*", metavar="NAME", help="the rows to run (default: all)")
@@ -79,7 +71,7 @@ def main():
             worker.shutdown()
             worker = Worker()
         if not options.quick:
-            store(name, row)
+            store(RESULTS, ROWS, name, row)
     worker.shutdown()
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
