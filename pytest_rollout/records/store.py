@@ -19,6 +19,7 @@ FORMAT = "pytest-rollout.run/1"
 RUN_FILE = "run.json"
 EPISODES = re.compile(rb'(?s)\n "episodes": \[(.*)\n \],\n "repeats"')
 SOME_LINES = re.compile(rb"(?s)(.{100000}.*?(?=,\n)|.+),?")
+"""100 KB of that table, up to the end of a row. A line break cannot be inside a JSON string."""
 
 
 class _Stored(BaseModel, defer_build=True):
