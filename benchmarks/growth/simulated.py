@@ -1,17 +1,29 @@
 """The commands that load LeRobot or Genesis."""
 
 import shutil
+from functools import partial
 
-from benchmarks.commands import SUITE, pytest
+from benchmarks.commands import SUITE, command
 from benchmarks.growth.case import Case, on, sizes
 from pytest_rollout.demo import FOLDER
 
 WEIGHTS_IN_A_LAYER = 4_000_000
+FROM_PYTHON = """
+import pytest_rollout as r
+
+scene, policy = r.PickPlace(max_seconds=1, dwell_seconds=0), r.open_policy("demo:early")
+jobs = [r.Job(scene, policy, seed) for seed in range({})]
+print(sum(episode.steps for episode in r.Engine().run(jobs)))
+"""
 
 
 def suite(folder, seeds, seconds):
     scene = f"pytest_rollout.PickPlace(max_seconds={seconds}, dwell_seconds=0)"
     (folder / "test_it.py").write_text(SUITE.format(imports="", scene=scene, seeds=seeds))
+
+
+def script(folder, episodes):
+    (folder / "run.py").write_text(FROM_PYTHON.format(episodes))
 
 
 def checkpoint(folder, millions):
@@ -32,10 +44,14 @@ def training_run(folder, checkpoints):
 
 def episode(folder, frames):
     suite(folder, 1, frames / 10)
-    pytest("--rollout-policy=demo:early", "--rollout-video=none", cwd=folder)
+    command(*EARLY.split(), cwd=folder)
 
 
+EPISODES = sizes(8, 500)
+EARLY = "pytest -q --rollout-policy=demo:early --rollout-video=none"
 CASES = {
+    "Genesis, pytest": Case("episodes", EPISODES, on(partial(suite, seconds=1), EARLY)),
+    "Genesis, from Python": Case("episodes", EPISODES, on(script, "python run.py")),
     "audit, checkpoint": Case(
         "million weights", sizes(15, 50), on(checkpoint, "rollout audit model")
     ),
