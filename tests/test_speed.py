@@ -7,9 +7,9 @@ import gymnasium
 import numpy as np
 import pytest
 from lerobot.envs.configs import PushtEnvConfig
-from toy import perfect
+from toy import Line, perfect
 
-from pytest_rollout import Engine, GymScene, Job, LeRobotScene, PickPlace, open_policy
+from pytest_rollout import Engine, GymScene, Job, LeRobotScene, PickPlace, Policy, open_policy
 
 simulator = pytest.mark.simulator
 
@@ -137,6 +137,23 @@ def test_the_batch_fits_the_work_that_a_process_is_sure_to_do(project, seeds, op
         def test_it(episode): pass
     """)
     assert f"{slots} episodes at a time" in project.run(*options).text
+
+
+@pytest.mark.parametrize(("slots", "rows"), [(None, [32, 32, 26]), (90, [90])])
+def test_a_larger_automatic_batch_shows_life_as_often_as_the_smallest(slots, rows):
+    events = []
+
+    class Counting(Policy):
+        fps = 10
+
+        def plan(self, contexts):
+            events.append(len(contexts))
+            return [[0.0]] * len(contexts)
+
+    policy, engine = Counting(), Engine(slots=slots, on_step=lambda: events.append("alive"))
+    next(engine.run([Job(Line(), policy, seed) for seed in range(400)]))
+    first = events.index(rows[0]) - 1
+    assert events[first:][: 2 * len(rows)] == [each for size in rows for each in ("alive", size)]
 
 
 def test_a_resumed_run_sizes_its_batch_for_the_missing_episodes(project):

@@ -1,7 +1,7 @@
 """Keeps the slots of one world busy with episodes of any scene and policy that fit in it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from pytest_rollout.engine.episode import Episode
@@ -13,10 +13,13 @@ from pytest_rollout.text import seed_list
 
 
 class Batch:
-    def __init__(self, world: World, slots: int) -> None:
+    def __init__(self, world: World, slots: int, rows: int, on_plan: Callable[[], None]) -> None:
+        """A policy plans for up to `rows` episodes in one call, so that no call seems to hang."""
         self.finished: dict[Job, Episode] = {}
         self._world = world
         self._slots = slots
+        self._rows = rows
+        self._on_plan = on_plan
         self._free = list(reversed(range(slots)))
         self._busy: dict[int, Slot] = {}
         self._running: set[Job] = set()
@@ -71,12 +74,9 @@ class Batch:
         for slot in slots:
             asking[slot.job.policy].append(slot)
         for policy, group in asking.items():
-            with _blaming(policy.name, (slot.job for slot in group)):
-                plans = policy.plan([slot.context for slot in group])
-            if plans is None or len(plans) != len(group):
-                raise SetupError(f"{policy.name}.plan() must return one plan for each context.")
-            for slot, plan in zip(group, plans, strict=True):
-                slot.accept(plan)
+            for first in range(0, len(group), self._rows):
+                self._on_plan()
+                _ask(policy, group[first : first + self._rows])
 
     def _retire(self) -> int:
         ended = [index for index, slot in self._busy.items() if slot.ending]
@@ -87,6 +87,15 @@ class Batch:
             self._world.clear(index)
             self._free.append(index)
         return len(ended)
+
+
+def _ask(policy: Policy, slots: list[Slot]) -> None:
+    with _blaming(policy.name, (slot.job for slot in slots)):
+        plans = policy.plan([slot.context for slot in slots])
+    if plans is None or len(plans) != len(slots):
+        raise SetupError(f"{policy.name}.plan() must return one plan for each context.")
+    for slot, plan in zip(slots, plans, strict=True):
+        slot.accept(plan)
 
 
 @contextmanager

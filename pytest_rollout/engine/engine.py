@@ -130,9 +130,10 @@ class Engine:
     def _build(self, scene: Scene) -> Batch:
         self.on_stage("building the scene (the first time, kernels compile for about 2 minutes)")
         self.on_step()
-        slots = self._slots[scene.world_key]
+        slots, rows = self._slots[scene.world_key], self.slots or default_slots(scene, self.device)
         with _starting_up():
-            batch = self._batches[scene.world_key] = Batch(scene.build(slots, self.device), slots)
+            batch = Batch(scene.build(slots, self.device), slots, rows, self.on_step)
+        self._batches[scene.world_key] = batch
         self.on_stage("simulating")
         return batch
 
