@@ -44,8 +44,8 @@ def act(scale):
         f"batch {number}": run_peer(*work, number, number),
     }
     with Worker(**GENESIS_THREADS) as worker:
-        threaded = worker.submit(run_peer, *work, number // 3, number // 3).result()
-    peer[f"batch {number // 3}, physics on {CORES} threads"] = threaded
+        threaded = worker.submit(run_peer, *work, number, number).result()
+    peer[f"batch {number}, physics on {CORES} threads"] = threaded
     return rates(
         {"one process": alone.rate, f"-n {CORES}": spread.rate},
         agreeing_rates(outcomes, peer),

@@ -14,8 +14,10 @@ from benchmarks.rows import figure, store
 
 RESULTS = Path(__file__).parents[1] / "growth.json"
 CASES = stored.CASES | suites.CASES | simulated.CASES
-STEEPEST = 13
-"""For ten times the input. Sorting, caches and shared cores account for the rest."""
+STEEPEST = 1.5
+"""How much more a unit of input may cost at ten times the size, for sorting and caches."""
+NOISE = 0.1
+"""Of the start-up's cost, on shared cores."""
 # A child starts with its parent's peak memory, so the parent has to be small.
 METER = """
 import resource, subprocess, sys, time
@@ -34,6 +36,14 @@ def measure(case, size):
     return {"size": size, "seconds": figure(seconds), "megabytes": round(kilobytes / 1000)}
 
 
+def is_steep(runs, cost):
+    """The small input stands for the start-up, which would otherwise hide the growth."""
+    small, large, tenfold = runs
+    start = min(small[cost], large[cost])
+    before = (large[cost] - (1 - NOISE) * start) / (large["size"] - small["size"])
+    return (tenfold[cost] - start) / (tenfold["size"] - small["size"]) > STEEPEST * before
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Cases: {', '.join(CASES)}")
     parser.add_argument("words", nargs="*", help="run only the cases whose names have one of these")
@@ -45,8 +55,7 @@ def main():
         cells = (f"{run['size']:,}: {run['seconds']:.2f} s, {run['megabytes']} MB" for run in runs)
         print(f"{name} ({case.unit})", *cells, sep=" | ", flush=True)
         store(RESULTS, CASES, name, {"name": name, "unit": case.unit, "runs": runs})
-        large, tenfold = (runs * 2)[-2:]
-        if any(tenfold[cost] > STEEPEST * large[cost] for cost in ("seconds", "megabytes")):
+        if len(runs) > 1 and (is_steep(runs, "seconds") or is_steep(runs, "megabytes")):
             steep.append(name)
     sys.exit(f"These grow faster than their input: {', '.join(steep)}" if steep else 0)
 

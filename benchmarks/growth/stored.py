@@ -92,7 +92,7 @@ def ledger(folder, lines):
 def stream(folder, pairs):
     """One that stays undecided, since it is as much worse as the least that ships."""
     lines = ["1 0", "0 1"] * 9 + ["1 0", "1 1"]
-    (folder / "pairs.txt").write_text("\n".join(lines * (pairs // len(lines))))
+    (folder / "p.txt").write_text("\n".join(lines * (pairs // len(lines))))
 
 
 def vpg_session(folder, actions):
@@ -123,7 +123,7 @@ CASES = {
         on(LOG, "rollout compare log.csv --unpaired --baseline v1 --candidate v2"),
     ),
     "compare, stream": Case(
-        "pairs", sizes(20, 200), on(stream, "rollout compare - --max-episodes {size} < pairs.txt")
+        "pairs", sizes(20, 200), on(stream, "rollout compare - --max-episodes 99999 < p.txt"), (13,)
     ),
     "release": Case("episodes", EPISODES, on(LOG, "rollout release log.csv")),
     "release, many tasks": Case(
