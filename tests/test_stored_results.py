@@ -96,11 +96,33 @@ def test_a_candidate_whose_failures_went_missing_cannot_ship():
     assert (result.exit_code, "lacks seeds 1002, 1005" in result.stdout) == (12, True)
 
 
-def test_a_log_that_ends_before_the_baselines_seeds_do_cannot_ship_unless_that_is_meant():
+@pytest.mark.parametrize("options", [[], ["--unpaired"]])
+def test_a_log_that_ends_before_the_baselines_seeds_do_cannot_ship_unless_that_is_meant(options):
     write("t.csv", log(v1={"x": "1" * 99}, v2={"x": "1" * 60}))
-    result = rollout("release", "t.csv")
+    result = rollout("release", "t.csv", *options)
     assert (result.exit_code, "lacks seeds 1060" in result.stdout) == (12, True)
-    assert rollout("release", "t.csv", "--allow", "missing").exit_code == 0
+    assert rollout("release", "t.csv", "--allow", "missing", *options).exit_code == 0
+
+
+@pytest.mark.parametrize(("header", "code"), [({}, 12), ({"n_episodes": 60}, 0)])
+def test_a_shorter_list_is_whole_if_it_states_its_length(header, code):
+    rows = [{"task": "x", "seed": 1000 + place, "success": True} for place in range(60)]
+    files = write("a.csv", log(v1={"x": "1" * 99})), write("b.json", header | {"results": rows})
+    assert rollout("compare", *files).exit_code == code
+
+
+def test_a_past_release_with_fewer_seeds_still_shows_what_it_broke():
+    write("t.csv", log(v1={"x": "1" * 99}, v2={"x": "10" * 30}, v3={"x": "10" * 30}))
+    said = rollout("release", "t.csv").stdout
+    assert ("v1 -> v2" in said, "not judged" in said) == (True, False)
+
+
+@pytest.mark.parametrize("names", [("old", "new"), ("new", "old")])
+def test_a_short_log_is_not_routed_wherever_it_is_listed(names):
+    outcomes = {"old": "10" * 50, "new": "1" * 60}
+    files = [write(f"{name}.csv", log(**{name: {"x": outcomes[name]}})) for name in names]
+    result = rollout("route", "build", *files, "--incumbent", "old")
+    assert (result.exit_code, "lacks seeds 1060" in result.output) == (12, True)
 
 
 def test_one_file_is_not_its_own_baseline_but_can_meet_a_floor():
@@ -237,3 +259,9 @@ def test_damage_deep_in_a_long_run_is_named_by_its_place():
     write_run(Path(), make_run("+" * 800, edit=lambda row: {"steps": row["seed"]}), {})
     write("run.json", Path("run.json").read_text().replace('"steps": 1700', '"steps": "many"'))
     assert "episodes.1400.steps" in rollout("summary", "run.json").stdout
+
+
+def test_damage_after_the_episodes_is_named_by_its_line():
+    write_run(Path(), make_run("+" * 50), {})
+    text = Path("run.json").read_text().removesuffix("}\n") + "?"
+    assert f"line {len(text.splitlines())} " in rollout("summary", write("run.json", text)).stdout

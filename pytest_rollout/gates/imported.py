@@ -33,9 +33,7 @@ def join_imported(baseline: Run, candidate: Run, pairing: Pairing) -> Run:
     if UNNAMED in arms:
         notices.append("The files do not name their task, so it is taken to be the same.")
     has_seeds = "none" not in (old.seeds, new.seeds)
-    if pairing == "none":
-        pairs, why = None, "Unpaired, as asked."
-    elif has_seeds:
+    if has_seeds:  # Even when no pairs are wanted, since it refuses missing episodes.
         pairs, why = _by_seed(arms, old, new)
     elif pairing == "position":
         pairs, why = _by_position(arms, old.is_counts or new.is_counts)
@@ -43,6 +41,8 @@ def join_imported(baseline: Run, candidate: Run, pairing: Pairing) -> Run:
         pairs, why = None, "Unpaired, since not every episode has its seed."
         if not (old.is_counts or new.is_counts):
             why += " If both met the same starts in the same order, give --pair-by-position."
+    if pairing == "none":
+        pairs, why = None, "Unpaired, as asked."
     if pairs and all(np.array_equal(a["success"], b["success"]) for a, b in pairs.values()):
         notices.append("The two agree on every episode. Check that they are not one evaluation.")
     policies = {"baseline": {"name": baseline.name}, "candidate": {"name": candidate.name}}

@@ -1,5 +1,6 @@
 """A JSON object of no known tool: a list of episodes with fields around it, columns, or counts."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def records_in(path: Path, document: dict[str, Any]) -> list[Any]:
 
 
 def check_header(found: Evaluation, path: Path, document: dict[str, Any]) -> None:
-    """The counts around a list must be the list's."""
+    """The counts around a list must be the list's. One of episodes then shows that it is whole."""
     fields = {plain(key): as_text(value) for key, value in _fields(document).items()}
     successes, episodes, rate = (
         next(
@@ -59,6 +60,8 @@ def check_header(found: Evaluation, path: Path, document: dict[str, Any]) -> Non
     if rate and not any(cells.fits_rate(rate, *found.counts, scale) for scale in (1, 100)):
         claims.append(f"a rate of {rate}")
     found.contradict(f"The header of {path}", claims, found.counts)
+    if episodes:
+        found.source = replace(found.source, is_log=False)
 
 
 def _fields(document: dict[str, Any]) -> dict[str, Any]:

@@ -78,6 +78,7 @@ class Evaluation:
             setting=own.setting | setting,
             reading=tuple(dict.fromkeys(own.reading + added.reading)),
             is_counts=own.is_counts or added.is_counts,
+            is_log=own.is_log or added.is_log,
         )
 
     def put_tasks_under(self, name: str) -> None:

@@ -95,5 +95,6 @@ def _take_episodes(pieces: list[Episodes], file: Path) -> bytes:
         with suppress(ValidationError):
             lines = SOME_LINES.finditer(content, *table.span(1))
             pieces += [Episodes.of(rows.validate_json(b"[%b]" % each[1])) for each in lines]
-            return content[: table.start(1)] + content[table.end(1) :]
+            blank = b"\n" * content.count(b"\n", *table.span(1))  # Later lines keep their numbers.
+            return content[: table.start(1)] + blank + content[table.end(1) :]
     return content

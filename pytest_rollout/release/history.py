@@ -106,13 +106,19 @@ class History:
         past, unjudged = [], []
         newest = Step.of(runs, names[-2], names[-1], pairing, plan)
         newest.broke  # noqa: B018 (Raises here if it cannot be judged.)
+        ended = {name: _taken_as_whole(run) for name, run in runs.items()}
         for old, new in pairwise(names[:-1]):
             try:
-                (step := Step.of(runs, old, new, pairing, plan)).broke  # noqa: B018
+                (step := Step.of(ended, old, new, pairing, plan)).broke  # noqa: B018
                 past.append(step)
             except SetupError as error:
                 unjudged.append(f"{old} to {new} is not judged. {error}")
         return cls(newest, past, unjudged)
+
+
+def _taken_as_whole(run: Run) -> Run:
+    """A past release decides nothing, and refusing its short log would hide what it broke."""
+    return replace(run, source=run.source and replace(run.source, is_log=False))
 
 
 def _skills(run: Run) -> dict[str, None]:

@@ -63,13 +63,20 @@ def _can_pair(runs: Mapping[str, Run], by_position: bool) -> bool:
         first, pairing = shortened(first, lambda _: 1), "none"
     can_pair = True
     for name, run in others:
-        try:
-            joined = join_runs(first, run, first_name, pairing)
-        except SetupError as error:
-            subject = f"Cannot route between {first_name}, as the baseline, and {name}"
-            raise SetupError(*error.problems, subject=subject) from error
-        can_pair &= are_own or not joined.unpaired
+        joined = _joined(first_name, first, name, run, pairing)
+        if not are_own:
+            can_pair &= not joined.unpaired
+            if joined.unpaired or len(joined.episodes) < 2 * len(run.episodes):
+                _joined(name, run, first_name, first, pairing)  # The first may lack seeds too.
     return can_pair
+
+
+def _joined(old_name: str, old: Run, new_name: str, new: Run, pairing: Pairing) -> Run:
+    try:
+        return join_runs(old, new, old_name, pairing)
+    except SetupError as error:
+        subject = f"Cannot route between {old_name}, as the baseline, and {new_name}"
+        raise SetupError(*error.problems, subject=subject) from error
 
 
 def _trial(tasks: Sequence[Task], runs: Mapping[str, Run], can_pair: bool) -> Trial:
