@@ -21,9 +21,9 @@ def _working(function):
     return timed
 
 
-def _built(batch, world, slots, build=Batch.__init__):
+def _built(batch, world, *rest, build=Batch.__init__):
     world.step = _working(world.step)
-    build(batch, world, slots)
+    build(batch, world, *rest)
 
 
 def _advance(batch, advance=Batch.advance):

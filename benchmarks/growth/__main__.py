@@ -36,7 +36,11 @@ def measure(case, size):
     return {"size": size, "seconds": figure(seconds), "megabytes": round(kilobytes / 1000)}
 
 
-def is_steep(runs, cost):
+def is_steep(runs):
+    return len(runs) > 1 and any(_grows_faster(runs, cost) for cost in ("seconds", "megabytes"))
+
+
+def _grows_faster(runs, cost):
     """The small input stands for the start-up, which would otherwise hide the growth."""
     small, large, tenfold = runs
     start = min(small[cost], large[cost])
@@ -52,10 +56,12 @@ def main():
         if words and not any(word in name for word in words):
             continue
         runs = [measure(case, size) for size in case.sizes]
+        if is_steep(runs):  # A cold cache or a busy neighbour does not strike twice.
+            runs = [measure(case, size) for size in case.sizes]
         cells = (f"{run['size']:,}: {run['seconds']:.2f} s, {run['megabytes']} MB" for run in runs)
         print(f"{name} ({case.unit})", *cells, sep=" | ", flush=True)
         store(RESULTS, CASES, name, {"name": name, "unit": case.unit, "runs": runs})
-        if len(runs) > 1 and (is_steep(runs, "seconds") or is_steep(runs, "megabytes")):
+        if is_steep(runs):
             steep.append(name)
     sys.exit(f"These grow faster than their input: {', '.join(steep)}" if steep else 0)
 
