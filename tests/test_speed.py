@@ -1,6 +1,7 @@
 """What makes a run faster must leave no other trace."""
 
 import gc
+from pathlib import Path
 from types import SimpleNamespace
 
 import gymnasium
@@ -154,6 +155,15 @@ def test_a_larger_automatic_batch_shows_life_as_often_as_the_smallest(slots, row
     next(engine.run([Job(Line(), policy, seed) for seed in range(400)]))
     first = events.index(rows[0]) - 1
     assert events[first:][: 2 * len(rows)] == [each for size in rows for each in ("alive", size)]
+
+
+def test_the_benchmarks_stopwatch_sees_every_episode(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    from benchmarks.commands import evaluate
+
+    run = evaluate("toy.Line()", "toy:perfect", 8, imports="import toy")
+    assert [episode["success"] for episode in run.episodes.values()] == [True] * 8
+    assert 0 < run.working < run.seconds
 
 
 def test_a_resumed_run_sizes_its_batch_for_the_missing_episodes(project):
